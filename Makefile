@@ -1,0 +1,29 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X main.version=$(VERSION)
+WITH_BROKER := go run ./internal/testbroker/with
+SUITES ?= $(notdir $(patsubst %/,%,$(wildcard internal/bench/*/)))
+
+.PHONY: build demo test lint bench e2e soak
+
+build: ## bin/sprmq
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/sprmq ./cmd/sprmq
+
+demo: build ## a tour on a throwaway broker
+	@PATH="$(CURDIR)/bin:$$PATH" $(WITH_BROKER) -settings sh samples/demo/run.sh
+
+test: ## every test, on one shared broker
+	$(WITH_BROKER) go test -race -parallel 8 ./...
+
+lint: ## golangci-lint, build and vet
+	golangci-lint run ./...
+	go build ./...
+	go vet -tags e2e,soak ./...
+
+bench: build ## the speed goals; SUITES=apply picks one
+	@for suite in $(SUITES); do PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/$$suite || exit; done
+
+e2e: ## the image, the Action and the Kubernetes samples, run for real
+	bash internal/e2e/run.sh
+
+soak: ## faults on a three-node cluster; SOAK=-short is the form that CI runs
+	go test -tags soak -count 1 -timeout 30m -v $(SOAK) ./internal/soak/

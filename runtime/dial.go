@@ -1,0 +1,66 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	dialTimeout      = 10 * time.Second
+	defaultHeartbeat = 10 * time.Second
+)
+
+// Dial opens one plain connection to the first address that answers. It does
+// not reconnect: it is for tools such as the reconciler, and services use Connect.
+func (e Endpoint) Dial(ctx context.Context) (*amqp.Connection, error) {
+	var failures []error
+	for _, address := range e.Addresses {
+		conn, err := e.dialAddress(ctx, address)
+		if err == nil {
+			return conn, nil
+		}
+		failures = append(failures, fmt.Errorf("connect to %s as %q, vhost %q: %w", address, e.Username, e.VHost, err))
+	}
+	return nil, errors.Join(failures...)
+}
+
+func (e Endpoint) dialAddress(ctx context.Context, address string) (*amqp.Connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	dial := new(net.Dialer).DialContext
+	if e.UseTLS {
+		dial = (&tls.Dialer{Config: e.TLS}).DialContext
+	}
+	socket, err := dial(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	var login amqp.Authentication = &amqp.PlainAuth{Username: e.Username, Password: e.Password}
+	if e.external {
+		login = &amqp.ExternalAuth{}
+	}
+	properties := amqp.NewConnectionProperties()
+	properties.SetClientConnectionName(e.ConnectionName)
+
+	// The handshake takes no context, so closing the socket is what ends it.
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	conn, err := amqp.Open(socket, amqp.Config{
+		SASL: []amqp.Authentication{login}, Vhost: e.VHost, Properties: properties,
+		Heartbeat: cmp.Or(e.heartbeat, defaultHeartbeat), Locale: "en_US",
+	})
+	if !stop() {
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return conn, nil
+}
