@@ -38,10 +38,11 @@ func (e Endpoint) dialAddress(ctx context.Context, address string) (*amqp.Connec
 	if e.UseTLS {
 		dial = (&tls.Dialer{Config: e.TLS}).DialContext
 	}
-	socket, err := dial(ctx, "tcp", address)
+	network, err := dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
+	socket := newSocket(network)
 	var login amqp.Authentication = &amqp.PlainAuth{Username: e.Username, Password: e.Password}
 	if e.external {
 		login = &amqp.ExternalAuth{}
@@ -50,7 +51,7 @@ func (e Endpoint) dialAddress(ctx context.Context, address string) (*amqp.Connec
 	properties.SetClientConnectionName(e.ConnectionName)
 
 	// The handshake takes no context, so closing the socket is what ends it.
-	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	stop := context.AfterFunc(ctx, func() { socket.abort(net.ErrClosed) })
 	conn, err := amqp.Open(socket, amqp.Config{
 		SASL: []amqp.Authentication{login}, Vhost: e.VHost, Properties: properties,
 		Heartbeat: cmp.Or(e.heartbeat, defaultHeartbeat), Locale: "en_US",
