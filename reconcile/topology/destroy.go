@@ -1,0 +1,56 @@
+package topology
+
+import "fmt"
+
+// DestroyPlan removes what wanted declares, and then each vhost in which
+// nothing foreign is left; with Prune, regardless. Users and the vhost "/" stay.
+// keepVHosts is for an operator who may not delete a vhost.
+func DestroyPlan(wanted, live *Topology, options DiffOptions, keepVHosts bool) *Plan {
+	plan := &Plan{}
+	retired := map[Ref]bool{}
+	for _, retirement := range wanted.Retired {
+		retired[retirement.Ref] = true
+	}
+	owner := NewOwnership(wanted, live, options.Operator)
+	doomed, foreign := map[Ref]string{}, map[string]int{}
+	for _, have := range live.objects {
+		switch ref := have.Ref(); {
+		case ref.Kind.Global, ref.Kind == KindVHost, ref.Kind.Access && ref.Name == options.Operator:
+		case wanted.Get(ref) != nil || retired[ref]:
+			doomed[ref] = "declared"
+		case options.Prune && owner.Ours(have):
+			doomed[ref] = "pruned"
+		case ref.Kind != KindBinding && !ref.Kind.Access:
+			foreign[ref.VHost]++
+		}
+	}
+	for vhost := range All[*VHost](wanted) {
+		var stays string
+		switch {
+		case live.Get(vhost.Ref()) == nil:
+			continue
+		case vhost.Name == "/":
+			stays = "it is the default vhost"
+		case keepVHosts:
+			stays = "only an administrator may delete it"
+		case foreign[vhost.Name] > 0 && !options.Prune:
+			stays = fmt.Sprintf("it holds %s that the file does not declare (PRUNE deletes it regardless)", Count(foreign[vhost.Name], "object"))
+		default:
+			doomed[vhost.Ref()] = "declared"
+			continue
+		}
+		plan.Notes = append(plan.Notes, fmt.Sprintf("vhost %s stays: %s", Show(vhost.Name), stays))
+	}
+	plan.remove(live, doomed)
+	for i := range plan.Changes {
+		change := &plan.Changes[i]
+		change.Implied = change.Implied || change.Target.Kind != KindVHost && doomed[VHostRef(change.Target.VHost)] != ""
+		if want := wanted.Get(change.Target); want != nil {
+			change.Origin, change.Why = want.Info().Origin, ""
+		} else if change.Why == "declared" {
+			change.Why = "decommissioned"
+		}
+	}
+	plan.Sort()
+	return plan
+}

@@ -1,0 +1,60 @@
+package topology
+
+// KindFederationUpstream describes FederationUpstream.
+var KindFederationUpstream = &Kind{
+	Name: "federationUpstream", Label: "federation upstream", Phase: phaseLinks, Plugin: "rabbitmq_federation",
+	ListPath: func(vhost string) []string { return []string{"parameters", "federation-upstream", vhost} },
+	Parse: func(row Table) Resource {
+		value := row.Table("value")
+		return &FederationUpstream{Meta: Meta{VHost: row.Text("vhost")}, Name: row.Text("name"), URI: value.Texts("uri"), Options: value.Without("uri")}
+	},
+}
+
+// FederationUpstream is a broker that federated exchanges and queues draw from.
+type FederationUpstream struct {
+	Meta    `yaml:",inline"`
+	Name    string   `yaml:"name" format:"name" doc:"The name that a policy refers to."`
+	URI     []string `yaml:"uri" format:"secret" doc:"The upstream's AMQP URI, or one for each of its nodes."`
+	Options Table    `yaml:"options,omitempty" doc:"RabbitMQ's upstream keys, such as ack-mode and expires."`
+}
+
+// Ref implements Object.
+func (f *FederationUpstream) Ref() Ref {
+	return Ref{Kind: KindFederationUpstream, VHost: f.VHost, Name: f.Name}
+}
+
+// Fields implements Object.
+func (f *FederationUpstream) Fields() Table {
+	return Table{"uri": listOf[URI](f.URI), "options": f.Options}
+}
+
+// Check implements Checked.
+func (f *FederationUpstream) Check() []Diagnostic { return checkNoURI(&f.Meta, f.Options, "uri") }
+
+// Path implements Resource.
+func (f *FederationUpstream) Path() []string {
+	return []string{"parameters", "federation-upstream", f.VHost, f.Name}
+}
+
+// Body implements Resource.
+func (f *FederationUpstream) Body() Table {
+	return Table{"value": f.Options.With(Table{"uri": oneOrList(f.URI)})}
+}
+
+// checkNoURI keeps URIs out of options, which plans show in full.
+func checkNoURI(meta *Meta, options Table, keys ...string) (faults []Diagnostic) {
+	for _, key := range keys {
+		if options[key] != nil {
+			faults = append(faults, meta.fault("uri-in-options", "options."+key, key+" does not belong in options", "move it to the entry's own URI key, where its credentials stay hidden"))
+		}
+	}
+	return faults
+}
+
+// oneOrList writes a single URI as the management UI does.
+func oneOrList(texts []string) Value {
+	if len(texts) == 1 {
+		return Text(texts[0])
+	}
+	return listOf[Text](texts)
+}

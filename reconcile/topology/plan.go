@@ -1,0 +1,159 @@
+package topology
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+)
+
+// Action is what a change does to its target.
+type Action string
+
+// The actions.
+const (
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+	Purge   Action = "purge"
+)
+
+// Switch is a setting that lets a blocked change go on.
+type Switch string
+
+// The switches.
+const (
+	Migrate          Switch = "MIGRATE"
+	AllowDestructive Switch = "ALLOW_DESTRUCTIVE"
+)
+
+// Plan is plain data, so that what was reviewed is what runs.
+type Plan struct {
+	// Changes are ordered by their targets.
+	Changes []Change `json:"changes"`
+	// Undeclared objects are on the broker and not in the file. They are left alone, and count as drift.
+	Undeclared []Ref    `json:"undeclared"`
+	Notes      []string `json:"notes,omitempty"`
+	Unchanged  int      `json:"unchanged"`
+}
+
+// Change is one step of a plan.
+type Change struct {
+	Action Action      `json:"action"`
+	Target Ref         `json:"target"`
+	Fields []FieldDiff `json:"fields,omitempty"`
+	Origin *Origin     `json:"origin,omitempty"`
+	// Why says what led to the change, where the file's entry does not.
+	Why string `json:"why,omitempty"`
+	// Implied changes need no call: the broker deletes the target with its queue, exchange or vhost.
+	Implied bool `json:"implied,omitempty"`
+	// Load is what a queue held when the plan was made.
+	Load    *Load    `json:"load,omitempty"`
+	Blocked *Blocker `json:"blocked,omitempty"`
+	// Outcome is set by applying the plan.
+	Outcome Outcome `json:"outcome,omitempty"`
+
+	// From is the object on the broker, and To the one wanted. Either may be nil.
+	From Object `json:"-"`
+	To   Object `json:"-"`
+}
+
+// Outcome is what became of a change.
+type Outcome string
+
+// The outcomes. Unknown means that the broker could not be asked afterwards.
+const (
+	Done    Outcome = "done"
+	NotDone Outcome = "not done"
+	Unknown Outcome = "unknown"
+)
+
+// FieldDiff is one property that differs. A nil side is not set.
+type FieldDiff struct {
+	Path string `json:"path"`
+	From Value  `json:"from"`
+	To   Value  `json:"to"`
+}
+
+// Blocker says why a change may not run. Without Needs, no switch lifts it.
+type Blocker struct {
+	Reason string `json:"reason"`
+	Needs  Switch `json:"needs,omitempty"`
+}
+
+// Load is what a queue holds, and who reads it.
+type Load struct {
+	// Messages counts the ready and the unacknowledged.
+	Messages  int `json:"messages"`
+	Consumers int `json:"consumers"`
+	// Unknown is set where no figure can prove the queue empty: a stream, or a queue whose node is down.
+	Unknown bool `json:"unknown,omitempty"`
+}
+
+// Idle reports whether deleting the queue would take nothing from anybody.
+func (l Load) Idle() bool { return l == Load{} }
+
+func (l Load) String() string {
+	if l.Unknown {
+		return "an unknown number of messages, " + Count(l.Consumers, "consumer")
+	}
+	return Count(l.Messages, "message") + ", " + Count(l.Consumers, "consumer")
+}
+
+// Count gives "1 queue" or "2 queues".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Summary counts a plan's changes.
+type Summary struct {
+	Create     int `json:"create"`
+	Update     int `json:"update"`
+	Replace    int `json:"replace"`
+	Delete     int `json:"delete"`
+	Purge      int `json:"purge"`
+	Blocked    int `json:"blocked"`
+	Undeclared int `json:"undeclared"`
+	Unchanged  int `json:"unchanged"`
+}
+
+// Summary counts the changes by action.
+func (p *Plan) Summary() Summary {
+	s := Summary{Undeclared: len(p.Undeclared), Unchanged: p.Unchanged}
+	counters := map[Action]*int{Create: &s.Create, Update: &s.Update, Replace: &s.Replace, Delete: &s.Delete, Purge: &s.Purge}
+	for _, change := range p.Changes {
+		*counters[change.Action]++
+		if change.Blocked != nil {
+			s.Blocked++
+		}
+	}
+	return s
+}
+
+// Blocked reports whether the plan may not run.
+func (p *Plan) Blocked() bool {
+	return slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Blocked != nil })
+}
+
+// Drifted reports whether the broker differs from the file in any way.
+func (p *Plan) Drifted() bool { return len(p.Changes)+len(p.Undeclared) > 0 }
+
+// Digest identifies the changes. It leaves out message counts, which move
+// between review and apply, and secrets, which it could otherwise confirm a guess at.
+func (p *Plan) Digest() string {
+	hash := sha256.New()
+	for _, change := range p.Changes {
+		fmt.Fprintf(hash, "%s %q %s %v\n", change.Action, change.Target.VHost, change.Target, change.Fields)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:12])
+}
+
+// Sort puts the plan in its one order. Call it after adding changes.
+func (p *Plan) Sort() {
+	slices.SortStableFunc(p.Changes, func(a, b Change) int { return a.Target.Compare(b.Target) })
+	slices.SortFunc(p.Undeclared, Ref.Compare)
+}

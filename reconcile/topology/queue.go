@@ -1,0 +1,43 @@
+package topology
+
+// KindQueue describes Queue.
+var KindQueue = &Kind{Name: "queue", Label: "queue", Phase: phaseEnds, Immutable: true}
+
+// QueueType is how a queue stores its messages.
+type QueueType string
+
+// The queue types.
+const (
+	Classic QueueType = "classic"
+	Quorum  QueueType = "quorum"
+	Stream  QueueType = "stream"
+)
+
+// Queue holds messages.
+type Queue struct {
+	Meta
+	Name                string
+	Type                QueueType
+	Durable, AutoDelete bool
+	// Exclusive is only ever read from a broker: such a queue belongs to one connection.
+	Exclusive bool
+	// Arguments never hold x-queue-type; Type does.
+	Arguments Table
+}
+
+// QueueRef identifies a queue.
+func QueueRef(vhost, name string) Ref { return Ref{Kind: KindQueue, VHost: vhost, Name: name} }
+
+// Ref implements Object.
+func (q *Queue) Ref() Ref { return QueueRef(q.VHost, q.Name) }
+
+// Fields implements Object.
+func (q *Queue) Fields() Table {
+	return Table{
+		"type": Text(q.Type), "durable": Bool(q.Durable), "autoDelete": Bool(q.AutoDelete),
+		"exclusive": Bool(q.Exclusive), "arguments": q.Arguments,
+	}
+}
+
+// DeclareArguments always name the type, or the broker would fill in its own default.
+func (q *Queue) DeclareArguments() Table { return q.Arguments.With(Table{ArgQueueType: Text(q.Type)}) }
