@@ -1,0 +1,147 @@
+package manifest
+
+import (
+	"cmp"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// Describe returns the short, stable document that Load turns back into t:
+// sorted, without defaults, and with generated objects folded into their blocks.
+// Every password and credential becomes a variable. A hash stays, so a caller
+// that must not show hashes drops them first.
+func Describe(t *topology.Topology) *Document {
+	d := describer{&Document{}, map[string]*VirtualHost{}, map[topology.Ref]*Queue{}, map[string]bool{}}
+	objects := slices.SortedFunc(slices.Values(t.Objects()), func(a, b topology.Object) int { return a.Ref().Compare(b.Ref()) })
+	folder := newFolder(t)
+	for queue := range topology.All[*topology.Queue](t) {
+		d.queues[queue.Ref()] = folder.queue(queue)
+	}
+	for _, object := range objects { // in this order a vhost precedes its contents, and a queue its bindings
+		ref := object.Ref()
+		if folder.generated[ref] {
+			delete(d.queues, ref)
+			continue
+		}
+		vhost := d.vhosts[ref.VHost]
+		switch o := object.(type) {
+		case *topology.VHost:
+			d.vhost(o)
+		case *topology.Exchange:
+			vhost.Exchanges = append(vhost.Exchanges, &Exchange{
+				Name: o.Name, Type: unless(o.Type, topology.Topic), Durable: falseOrNil(o.Durable),
+				AutoDelete: o.AutoDelete, Internal: o.Internal, Arguments: o.Arguments,
+			})
+		case *topology.Queue:
+			entry := d.queues[ref]
+			entry.Type = unless(entry.Type, cmp.Or(vhost.DefaultQueueType, topology.Classic))
+			vhost.Queues = append(vhost.Queues, entry)
+		case *topology.Binding:
+			d.binding(vhost, o)
+		default:
+			d.resource(vhost, object)
+		}
+	}
+	return d.document
+}
+
+type describer struct {
+	document  *Document
+	vhosts    map[string]*VirtualHost
+	queues    map[topology.Ref]*Queue
+	variables map[string]bool
+}
+
+func (d describer) vhost(vhost *topology.VHost) {
+	entry := &VirtualHost{Name: vhost.Name, DefaultQueueType: unless(vhost.DefaultQueueType, topology.Classic)}
+	if text := vhost.Description; text != nil && *text != "" && (vhost.Name != "/" || *text != "Default virtual host") {
+		entry.Description = text
+	}
+	if len(vhost.Tags) > 0 {
+		entry.Tags = vhost.Tags
+	}
+	d.vhosts[vhost.Name] = entry
+	d.document.VirtualHosts = append(d.document.VirtualHosts, entry)
+}
+
+// binding goes on its queue where it can, and joins the other keys from its exchange.
+func (d describer) binding(vhost *VirtualHost, binding *topology.Binding) {
+	queue := d.queues[binding.To()]
+	if queue == nil || len(binding.Arguments) > 0 {
+		entry := &Binding{SourceExchange: binding.Exchange, Destination: binding.Destination, RoutingKey: binding.RoutingKey, Arguments: binding.Arguments}
+		if binding.ToExchange {
+			entry.DestinationType = "exchange"
+		}
+		vhost.Bindings = append(vhost.Bindings, entry)
+		return
+	}
+	if count := len(queue.Bindings); count > 0 && queue.Bindings[count-1].Exchange == binding.Exchange {
+		last := queue.Bindings[count-1]
+		if last.RoutingKey != nil {
+			last.RoutingKey, last.RoutingKeys = nil, []string{*last.RoutingKey}
+		}
+		last.RoutingKeys = append(last.RoutingKeys, binding.RoutingKey)
+		return
+	}
+	queue.Bindings = append(queue.Bindings, &QueueBinding{Exchange: binding.Exchange, RoutingKey: &binding.RoutingKey})
+}
+
+func (d describer) resource(vhost *VirtualHost, object topology.Object) {
+	ref := object.Ref()
+	written := reflect.New(reflect.TypeOf(object).Elem())
+	written.Elem().Set(reflect.ValueOf(object).Elem())
+	for _, f := range shapeOf(written.Type().Elem()) {
+		if value := written.Elem().FieldByIndex(f.index); f.format == formatSecret && value.Kind() == reflect.Slice {
+			value.Set(reflect.ValueOf(d.withoutCredentials(ref.Name+"_"+strings.TrimSuffix(f.key, "Uri"), value.Interface().([]string))))
+		}
+	}
+	if user, ok := written.Interface().(*topology.User); ok {
+		user.HashingAlgorithm = unless(user.HashingAlgorithm, "sha256")
+		if user.Password != "" {
+			user.Password = "${" + d.variable(user.Name+"_PASSWORD") + "}"
+		} else if user.PasswordHash == "" { // unset, it leaves the password that the broker has
+			user.Password, user.HashingAlgorithm = "${"+d.variable(user.Name+"_PASSWORD")+":-}", ""
+		}
+	}
+	fields := resourceFields(d.document)
+	if !ref.Kind.Global {
+		fields = resourceFields(vhost)
+	}
+	for _, f := range fields {
+		if f.kind == ref.Kind {
+			f.add(written.Interface().(topology.Object))
+		}
+	}
+}
+
+// withoutCredentials puts a variable wherever a plan would mask a URI.
+func (d describer) withoutCredentials(name string, uris []string) []string {
+	written := make([]string, len(uris))
+	for i, uri := range uris {
+		written[i] = strings.ReplaceAll(topology.HideCredentials(uri), "${", "$${")
+		for _, mask := range [][3]string{{"://", "@", "_CREDENTIALS"}, {"password=", "", "_KEY_PASSWORD"}} {
+			if masked := mask[0] + "***" + mask[1]; strings.Contains(written[i], masked) {
+				written[i] = strings.ReplaceAll(written[i], masked, mask[0]+"${"+d.variable(name+mask[2])+"}"+mask[1])
+			}
+		}
+	}
+	return written
+}
+
+var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
+
+// variable returns a name that a shell can set, and that no other secret has.
+func (d describer) variable(words string) string {
+	base := "RABBITMQ_" + strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(words), "_"), "_")
+	name := base
+	for n := 2; d.variables[name]; n++ {
+		name = base + "_" + strconv.Itoa(n)
+	}
+	d.variables[name] = true
+	return name
+}

@@ -1,0 +1,32 @@
+package manifest
+
+import (
+	"cmp"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// unroutableName is that of both the catch-all exchange and its queue.
+const unroutableName = "unroutable"
+
+func (e *expander) exchange(entry *Exchange) {
+	exchange := &topology.Exchange{
+		Meta: entry.Meta, Name: entry.Name, Type: cmp.Or(entry.Type, topology.Topic),
+		Durable: orTrue(entry.Durable), AutoDelete: entry.AutoDelete, Internal: entry.Internal, Arguments: entry.Arguments,
+	}
+	exchange.VHost = e.vhost.Name
+
+	_, forRetries := e.retryExchanges[entry.Name]
+	inherits := e.vhost.Unroutable && !forRetries && entry.Name != unroutableName && entry.Arguments[topology.ArgAlternateExchange] == nil
+	if *cmp.Or(entry.Unroutable, &inherits) {
+		exchange.Arguments = entry.Arguments.With(nil)
+		e.derive(&entry.Meta, exchange.Arguments, topology.ArgAlternateExchange, topology.Text(unroutableName), "unroutable")
+		meta := generatedBy(exchange, topology.BlockUnroutable)
+		e.generate(
+			&topology.Exchange{Meta: meta, Name: unroutableName, Type: topology.Fanout, Durable: true},
+			companion(meta, unroutableName, e.defaultQueueType(), 0),
+			&topology.Binding{Meta: meta, Exchange: unroutableName, Destination: unroutableName},
+		)
+	}
+	e.declare(exchange)
+}

@@ -1,0 +1,120 @@
+// Package manifest turns topology files into a topology.Topology, and back.
+package manifest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// maxSuggestions bounds the search for near names, which reads every name for each fault.
+const maxSuggestions = 100
+
+// Manifest is what a set of files says. Topology is whole only where it is Valid.
+type Manifest struct {
+	Topology *topology.Topology
+	Broker   Broker
+	// Diagnostics are in the order of their positions.
+	Diagnostics []topology.Diagnostic
+
+	files   []File
+	secrets []string
+}
+
+// Valid reports whether no diagnostic is an error.
+func (m *Manifest) Valid() bool {
+	return !slices.ContainsFunc(m.Diagnostics, func(d topology.Diagnostic) bool { return d.Severity == topology.Error })
+}
+
+// loader is the state of one Load.
+type loader struct {
+	manifest  *Manifest
+	variables *variables
+	faults    []topology.Diagnostic
+	// incomplete is set once an entry could not be read: a name that is missing may then be that entry's.
+	incomplete bool
+	// overfull is set once the limit on objects has been reported.
+	overfull bool
+}
+
+// Load merges files into one topology, and finds every fault that it can in
+// one pass. environment gives the value of a variable, or "" where it is unset.
+func Load(files []File, environment func(name string) string) *Manifest {
+	m := &Manifest{Topology: &topology.Topology{}, files: files}
+	l := &loader{manifest: m, variables: &variables{defined: map[string]definition{}, environment: environment, onSecret: m.hide}}
+	merged := l.merge(l.decode(files))
+	if merged.Broker != nil {
+		m.Broker = *merged.Broker
+	}
+	l.expand(merged)
+	m.Report(l.faults...)
+	return m
+}
+
+func (l *loader) decode(files []File) []*Document {
+	type root struct {
+		decoder
+		node *yaml.Node
+	}
+	var roots []root
+	for _, file := range files {
+		nodes, fault := parse(file)
+		if fault != nil {
+			l.faults, l.incomplete = append(l.faults, *fault), true
+		}
+		for _, node := range nodes {
+			roots = append(roots, root{decoder{l, file.Name}, node})
+		}
+	}
+	for _, r := range roots { // first, because any file may use another's variables
+		r.defineVariables(r.node)
+	}
+	documents := make([]*Document, len(roots))
+	for i, r := range roots {
+		documents[i] = &Document{}
+		r.block(r.node, reflect.ValueOf(documents[i]).Elem(), "the file")
+	}
+	return documents
+}
+
+func (d decoder) defineVariables(root *yaml.Node) {
+	if root.Kind != yaml.MappingNode {
+		return
+	}
+	for _, block := range d.pairs(root) {
+		if block.key.Value != "variables" || block.value.Kind != yaml.MappingNode {
+			continue
+		}
+		for _, entry := range d.pairs(block.value) {
+			name := entry.key.Value
+			switch first, repeated := d.variables.defined[name]; {
+			case isNull(entry.value):
+			case entry.value.Kind != yaml.ScalarNode:
+				d.wrongType(entry.value, "the variable "+topology.Show(name), "a single value")
+			case repeated && first.text != entry.value.Value:
+				d.conflict("the variable "+topology.Show(name), d.at(entry.value), first.position)
+			default:
+				d.variables.defined[name] = definition{entry.value.Value, d.at(entry.value)}
+			}
+		}
+	}
+}
+
+func (l *loader) fault(code string, at topology.Position, message, remedy string) {
+	l.faults = append(l.faults, topology.Diagnostic{Severity: topology.Error, Code: code, Position: at, Message: message, Remedy: remedy})
+}
+
+func (l *loader) conflict(what string, at, first topology.Position) {
+	l.fault("conflicting-setting", at, fmt.Sprintf("%s differs from the one at %s", what, first), "give it once, or make both alike")
+}
+
+func (l *loader) suggest(word string, candidates func() []string, otherwise string) string {
+	if len(l.faults) > maxSuggestions {
+		return otherwise
+	}
+	return topology.Suggest(word, candidates(), otherwise)
+}

@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// merge joins the documents, and the entries that several of them have for one vhost.
+func (l *loader) merge(documents []*Document) *Document {
+	merged := &Document{}
+	vhosts := map[string]*VirtualHost{}
+	setAt := map[[2]string]topology.Position{}
+	for _, document := range documents {
+		l.checkBrokerVHosts(document)
+		inDocument := map[string]*VirtualHost{}
+		for _, vhost := range document.VirtualHosts {
+			if first := inDocument[vhost.Name]; first != nil {
+				l.fault("duplicate-vhost", vhost.At("name"), fmt.Sprintf("vhost %q is declared twice, first at %s", vhost.Name, first.At("name")), "join the two entries")
+			}
+			inDocument[vhost.Name] = vhost
+			if vhosts[vhost.Name] == nil {
+				vhosts[vhost.Name] = &VirtualHost{Source: vhost.Source}
+				merged.VirtualHosts = append(merged.VirtualHosts, vhosts[vhost.Name])
+			}
+			mergeKeys(l, vhosts[vhost.Name], vhost, &vhost.Source, vhost.Name, setAt)
+		}
+		if document.Decommission != nil {
+			l.noteRetirements(document.Decommission)
+		}
+		document.VirtualHosts, document.Decommission = nil, nil
+		mergeKeys(l, merged, document, &document.Source, "", setAt)
+	}
+	return merged
+}
+
+// mergeKeys appends the lists of from to those of into. Any other key must be the same wherever it is given.
+func mergeKeys[T any](l *loader, into, from *T, source *topology.Source, scope string, setAt map[[2]string]topology.Position) {
+	for _, f := range shapeOf(reflect.TypeFor[T]()) {
+		have, more := reflect.ValueOf(into).Elem().FieldByIndex(f.index), reflect.ValueOf(from).Elem().FieldByIndex(f.index)
+		switch id := [2]string{scope, f.key}; {
+		case more.IsZero():
+		case have.IsZero():
+			have.Set(more)
+			setAt[id] = source.At(f.key)
+		case have.Kind() == reflect.Slice:
+			have.Set(reflect.AppendSlice(have, more))
+		case !reflect.DeepEqual(encode(have, f), encode(more, f)):
+			l.conflict(f.key, source.At(f.key), setAt[id])
+		}
+	}
+}
+
+// checkBrokerVHosts refuses a list that seems to narrow the run: it does not.
+func (l *loader) checkBrokerVHosts(document *Document) {
+	if document.Broker == nil {
+		return
+	}
+	listed := slices.Compact(slices.Sorted(slices.Values(document.Broker.VirtualHosts)))
+	document.Broker.VirtualHosts = nil // so that the files' broker blocks can be alike
+	var declared []string
+	for _, vhost := range document.VirtualHosts {
+		declared = append(declared, vhost.Name)
+	}
+	if slices.Sort(declared); len(listed) > 0 && len(declared) > 0 && !slices.Equal(listed, slices.Compact(declared)) {
+		l.fault("broker-virtual-host-mismatch", document.Broker.At("virtualHosts"),
+			fmt.Sprintf("broker.virtualHosts lists %q, but the document declares %q", listed, declared),
+			"remove the list; SPHERE_RABBITMQ_VHOSTS narrows a run")
+	}
+}

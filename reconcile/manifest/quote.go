@@ -1,0 +1,91 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+const (
+	// quoteWidth is the most characters of a line that are quoted, and maxQuotes the most lines.
+	quoteWidth = 160
+	maxQuotes  = 1000
+	// Masking a shorter secret wherever it appears would garble every message, and so give it away.
+	minSecretBytes = 4
+)
+
+// secretKey finds a secret by its key, even a misspelt one in a file that does not parse.
+var secretKey = regexp.MustCompile(`(?i)((?:^|[^\w${-])[\w.-]*(?:pas+w?(?:or|ro|r|o)?d|pass|pwd|secret|token|hash|credentials?|connection_?string|webhook_url)[\w]*["']?\s*[:=]\s*)\S.*`)
+
+// Report adds diagnostics, with the lines that they point at.
+func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
+	if len(diagnostics) == 0 {
+		return
+	}
+	lines := map[string][][]byte{}
+	for _, file := range m.files {
+		lines[file.Name] = bytes.Split(bytes.TrimPrefix(file.Content, []byte("\ufeff")), []byte("\n"))
+	}
+	var masks []string
+	for _, secret := range m.Secrets() {
+		masks = append(masks, secret, "***")
+	}
+	mask := strings.NewReplacer(masks...)
+
+	m.Diagnostics = append(m.Diagnostics, diagnostics...)
+	slices.SortStableFunc(m.Diagnostics, func(a, b topology.Diagnostic) int {
+		return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Code, b.Code))
+	})
+	for i := range m.Diagnostics {
+		d := &m.Diagnostics[i]
+		d.Message, d.Remedy = mask.Replace(topology.HideCredentials(d.Message)), mask.Replace(d.Remedy)
+		if text := lines[d.File]; i < maxQuotes && d.Line > 0 && d.Line <= len(text) {
+			d.SourceLine, d.Caret = quote(text[d.Line-1], d.Column, mask)
+		}
+	}
+	m.Diagnostics = slices.Compact(m.Diagnostics) // an anchor's fault is met at each of its aliases
+}
+
+// quote returns the part of line round column that is safe to print, and the column within it.
+func quote(line []byte, column int, mask *strings.Replacer) (string, int) {
+	const tooLongToSearch = 4096
+	if len(line) > tooLongToSearch || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+		return "", 0
+	}
+	text := mask.Replace(strings.TrimRight(string(line), "\r"))
+	characters := []rune(secretKey.ReplaceAllString(topology.HideCredentials(text), "${1}***"))
+	for i, r := range characters {
+		if !unicode.IsPrint(r) {
+			characters[i] = ' '
+		}
+	}
+	column = min(column, len(characters)+1)
+	start := 0
+	if len(characters) > quoteWidth {
+		start = max(0, column-quoteWidth/2)
+	}
+	return string(characters[start:min(len(characters), start+quoteWidth)]), column - start
+}
+
+// hide notes the value of a secret field. Of a URI, only the password is secret.
+func (m *Manifest) hide(value string) {
+	if _, rest, isURI := strings.Cut(value, "://"); isURI {
+		_, value, _ = strings.Cut(rest[:max(0, strings.LastIndex(rest, "@"))], ":")
+	}
+	if len(value) >= minSecretBytes {
+		m.secrets = append(m.secrets, value)
+	}
+}
+
+// Secrets lists the passwords and hashes that the files hold or bring in, longest first, for a caller to mask.
+func (m *Manifest) Secrets() []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(m.secrets), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b))
+	}))
+}

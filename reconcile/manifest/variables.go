@@ -1,0 +1,131 @@
+package manifest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
+)
+
+// ownSecrets are our settings that can hold a secret, as variables and as the Action's inputs.
+var ownSecrets = []string{"PASSWORD", "CONNECTION_STRING", "WEBHOOK_URL", "MANAGEMENT_URL"}
+
+var variableName = regexp.MustCompile(`^[\w.-]+$`)
+
+// variables fills in ${NAME} from the files' variables blocks, then from the environment.
+type variables struct {
+	defined     map[string]definition
+	environment func(name string) string
+	// work bounds what variables that repeat each other can cost.
+	work int
+	// environmentReads counts the values that came from the environment.
+	environmentReads int
+	// onSecret is told of each variable's value that goes into a secret field.
+	onSecret func(string)
+	// inBrokerBlock is set while that block is read.
+	inBrokerBlock bool
+}
+
+type definition struct {
+	text     string
+	position topology.Position
+}
+
+// expand fills in text. Only a secret field may take one of our own secrets:
+// any other would show in a plan, and the file may come from a stranger.
+func (v *variables) expand(text string, secret bool) (string, *problem) {
+	return v.expandWithin(text, secret, nil)
+}
+
+// expandWithin is given the variables whose definitions are being expanded.
+func (v *variables) expandWithin(text string, secret bool, within []string) (string, *problem) {
+	if !strings.Contains(text, "${") {
+		return text, nil
+	}
+	var result strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "${")
+		if !found {
+			return result.String() + text, nil
+		}
+		if literal, escaped := strings.CutSuffix(before, "$"); escaped {
+			result.WriteString(literal + "${")
+			text = rest
+			continue
+		}
+		end := closingBrace(rest)
+		if end < 0 {
+			return "", &problem{"invalid-variable", "a ${ is never closed", "add the }, or write $${ for the characters themselves"}
+		}
+		value, problem := v.lookUp(rest[:end], secret, within)
+		if problem != nil {
+			return "", problem
+		}
+		result.WriteString(before + value)
+		text = rest[end+1:]
+	}
+}
+
+// closingBrace passes over the references inside a default.
+func closingBrace(text string) int {
+	depth := 0
+	for i := range len(text) {
+		if text[i] == '{' && i > 0 && text[i-1] == '$' {
+			depth++
+		} else if text[i] == '}' {
+			if depth--; depth < 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+func (v *variables) lookUp(reference string, secret bool, within []string) (value string, fault *problem) {
+	name, fallback, hasFallback := strings.Cut(reference, ":-")
+	if !variableName.MatchString(name) {
+		return "", &problem{"invalid-variable", "a ${...} does not hold a variable's name", "write ${NAME} or ${NAME:-default}, or $${ for the characters themselves"}
+	}
+	defined, isDefined := v.defined[name]
+	const lookUpCost = 64
+	if v.work += lookUpCost + len(reference) + len(defined.text); v.work > maxExpanded || len(within) > maxDepth {
+		return "", &problem{"too-complex", fmt.Sprintf("variables nest deeper than %d levels, or grow past %d MB", maxDepth, maxExpanded>>20), "look for a variable that repeats other variables"}
+	}
+	// Inside its own definition a name means the environment's, so that `A: ${A:-x}` works.
+	if isDefined = isDefined && !slices.Contains(within, name); isDefined {
+		value, fault = v.expandWithin(defined.text, secret, append(within, name))
+	} else {
+		value, fault = v.fromEnvironment(name, secret)
+	}
+	switch {
+	case fault != nil:
+		return "", fault
+	case value == "" && hasFallback:
+		return v.expandWithin(fallback, secret, append(within, ""))
+	// Our own settings may come by flag or by file instead, and then outrank the broker block.
+	case value == "" && !isDefined && !(secret && v.inBrokerBlock && strings.HasPrefix(name, rmq.EnvPrefix)):
+		return "", &problem{"unset-variable", fmt.Sprintf("the variable %s is not set", name),
+			fmt.Sprintf("set it in the environment or under variables, or give a default: ${%s:-value}", name)}
+	case secret:
+		v.onSecret(value)
+	}
+	return value, nil
+}
+
+func (v *variables) fromEnvironment(name string, secret bool) (string, *problem) {
+	setting, ours := strings.CutPrefix(strings.ToUpper(name), rmq.EnvPrefix)
+	if !ours {
+		setting, ours = strings.CutPrefix(strings.ReplaceAll(setting, "-", "_"), "INPUT_")
+	}
+	if ours && !secret && slices.Contains(ownSecrets, setting) {
+		return "", &problem{"secret-variable", fmt.Sprintf("%s can hold a secret, and this field shows in plans", name), "use it only in a password or a URI"}
+	}
+	value := v.environment(name)
+	if v.work += len(value); value != "" {
+		v.environmentReads++
+	}
+	return value, nil
+}

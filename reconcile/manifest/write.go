@@ -1,0 +1,119 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// flowWidth is the most characters of a block or a list that go on one line.
+const flowWidth = 70
+
+// Write gives the YAML that Load reads back as document. Secret fields are
+// written as they are, so that they can hold a ${VARIABLE}; all other text is escaped.
+func Write(document *Document) ([]byte, error) {
+	var text bytes.Buffer
+	dumper, err := yaml.NewDumper(&text, yaml.WithV4Defaults(), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+	if err != nil {
+		return nil, err
+	}
+	root := encode(reflect.ValueOf(document), field{})
+	if len(root.Content) == 0 {
+		root.Content = []*yaml.Node{plainNode("virtualHosts"), {Kind: yaml.SequenceNode}}
+	}
+	err = errors.Join(dumper.Dump(root), dumper.Close())
+	return text.Bytes(), err
+}
+
+func encode(value reflect.Value, f field) *yaml.Node {
+	switch typed := value.Interface().(type) {
+	case Duration:
+		return plainNode(typed.String())
+	case topology.Float:
+		return plainNode(typed.String())
+	}
+	switch value.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return encode(value.Elem(), f)
+	case reflect.Struct:
+		return encodeBlock(value)
+	case reflect.Slice:
+		if f.format == formatSecret && value.Len() == 1 {
+			return encode(value.Index(0), f)
+		}
+		list := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, item := range value.Seq2() {
+			list.Content = append(list.Content, encode(item, f))
+		}
+		return flowIfShort(list)
+	case reflect.Map:
+		entries := map[string]reflect.Value{}
+		for key, item := range value.Seq2() {
+			entries[key.String()] = item
+		}
+		mapping := &yaml.Node{Kind: yaml.MappingNode}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			mapping.Content = append(mapping.Content, textNode(key, field{}), encode(entries[key], field{}))
+		}
+		return mapping
+	case reflect.Bool:
+		return plainNode(strconv.FormatBool(value.Bool()))
+	case reflect.Int64:
+		return plainNode(strconv.FormatInt(value.Int(), 10))
+	default:
+		return textNode(value.String(), f)
+	}
+}
+
+func encodeBlock(block reflect.Value) *yaml.Node {
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	var last field
+	for _, f := range shapeOf(block.Type()) {
+		value := block.FieldByIndex(f.index)
+		if empty := value.IsZero() || value.Kind() == reflect.Map && value.Len() == 0; f.required || !empty {
+			mapping.Content, last = append(mapping.Content, plainNode(f.key), encode(value, f)), f
+		}
+	}
+	if len(mapping.Content) == 2 && last.short != "" {
+		return mapping.Content[1]
+	}
+	if block.Type() == reflect.TypeFor[QueueBinding]() || block.Type() == reflect.TypeFor[RetryStep]() {
+		return flowIfShort(mapping)
+	}
+	return mapping
+}
+
+func flowIfShort(node *yaml.Node) *yaml.Node {
+	width := 0
+	for _, child := range node.Content {
+		if width += len(child.Value) + len(", "); child.Kind != yaml.ScalarNode || width > flowWidth {
+			return node
+		}
+	}
+	node.Style = yaml.FlowStyle
+	return node
+}
+
+func plainNode(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+func textNode(text string, f field) *yaml.Node {
+	if f.format != formatSecret {
+		text = strings.ReplaceAll(text, "${", "$${")
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if (f.format == formatName || f.format == formatKey) && text != strings.TrimSpace(text) {
+		node.Style = yaml.TaggedStyle | yaml.DoubleQuotedStyle
+	} else if _, notBool := parseBool(text); notBool == nil || plainType(text) != nil || text == "<<" || strings.ContainsFunc(text, unicode.IsControl) {
+		node.Style = yaml.DoubleQuotedStyle
+	}
+	return node
+}
