@@ -52,6 +52,8 @@ type Config struct {
 	IgnoreEnvironment bool
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+	// Hooks are for metrics and tracing.
+	Hooks Hooks
 }
 
 // variables are all text with full names: envconfig echoes a value that it

@@ -38,7 +38,7 @@ func check(m *Message, frameSize int) (int, error) {
 	}
 	if m.Expiration != "" {
 		if ms, err := strconv.ParseInt(m.Expiration, 10, 64); err != nil || ms < 0 || ms > maxExpiration.Milliseconds() {
-			return 0, fmt.Errorf("the time to live must be from 0 ms to ten years, not %q ms", m.Expiration)
+			return 0, fmt.Errorf("the time to live %q is not a number of milliseconds up to ten years", m.Expiration)
 		}
 	}
 	for _, name := range [...]string{"CC", "BCC"} {

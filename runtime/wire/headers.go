@@ -162,6 +162,18 @@ func ClearFailure(p *amqp.Publishing) {
 	}
 }
 
+// HasHistory reports whether headers are those of a message that was republished or dead-lettered.
+func HasHistory(headers amqp.Table) bool {
+	return headers[HeaderRoutingKey] != nil || headers[brokerDeath] != nil
+}
+
+// ClearHistory leaves only the headers that the publisher set.
+func ClearHistory(headers amqp.Table) {
+	maps.DeleteFunc(headers, func(name string, _ any) bool {
+		return name == brokerDeath || name == HeaderRetryCount || strings.HasPrefix(name, HeaderPrefix)
+	})
+}
+
 func rename(headers amqp.Table, from, to string) {
 	if value, ok := headers[from]; ok {
 		headers[to] = value

@@ -1,0 +1,132 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+)
+
+// Route is where a publisher's messages go.
+type Route struct {
+	// Exchange may be empty, to send straight to the queue that Key names.
+	Exchange string
+	// Key is the routing key, unless a call has WithKey.
+	Key string
+	// Codec defaults to JSON.
+	Codec Codec
+}
+
+// Publisher sends persistent messages of one type. It is safe for concurrent
+// use, and needs no closing. While the broker is away, or too much is
+// unconfirmed, its calls wait until their context ends.
+type Publisher[T any] struct {
+	client   *Client
+	exchange string
+	key      func(T) (string, error)
+	codec    Codec
+}
+
+// NewPublisher returns ErrMissingTopology if the route's exchange does not exist.
+func NewPublisher[T any](ctx context.Context, client *Client, route Route) (*Publisher[T], error) {
+	target := exchangeNamed(route.Exchange)
+	if route.Exchange == "" {
+		if route.Key == "" {
+			return nil, invalidField("Route", "set Exchange, or Key alone to send straight to a queue")
+		}
+		target = queueNamed(route.Key)
+	}
+	if err := client.link(publishing).require(ctx, target); err != nil {
+		return nil, err
+	}
+	key := func(T) (string, error) { return route.Key, nil }
+	return &Publisher[T]{client, route.Exchange, key, codecOrJSON(route.Codec)}, nil
+}
+
+// Publish returns nil once the message is routed and confirmed.
+func (p *Publisher[T]) Publish(ctx context.Context, body T, options ...PublishOption) error {
+	m, done, err := p.prepare(ctx, body, options)
+	if err != nil {
+		return err
+	}
+	err = p.client.outbox.publish(ctx, m)
+	if done != nil {
+		done(err)
+	}
+	return err
+}
+
+// Pending is a publish that is on its way.
+type Pending struct {
+	receipt *confirm.Receipt
+	err     error
+}
+
+// Wait returns what Publish would. If ctx ends first that is ErrUnconfirmed,
+// and Wait may be called again.
+func (p Pending) Wait(ctx context.Context) error {
+	if p.err != nil {
+		return p.err
+	}
+	return result(ctx, p.receipt)
+}
+
+// PublishAsync returns once the message is queued, behind those of earlier
+// calls. Only Wait tells whether it arrived.
+func (p *Publisher[T]) PublishAsync(ctx context.Context, body T, options ...PublishOption) Pending {
+	m, done, err := p.prepare(ctx, body, options)
+	if err != nil {
+		return Pending{err: err}
+	}
+	var pending Pending
+	pending.receipt, pending.err = p.client.outbox.send(ctx, m)
+	if done != nil {
+		go func() { done(pending.Wait(context.WithoutCancel(ctx))) }()
+	}
+	return pending
+}
+
+// PublishBatch sends bodies in order without waiting between them. It is no
+// transaction: the error is a *BatchError that says which ones failed.
+func (p *Publisher[T]) PublishBatch(ctx context.Context, bodies []T, options ...PublishOption) error {
+	pending := make([]Pending, len(bodies))
+	for i, body := range bodies {
+		pending[i] = p.PublishAsync(ctx, body, options...)
+	}
+	var failed []BatchFailure
+	for i := range pending {
+		if err := pending[i].Wait(ctx); err != nil {
+			failed = append(failed, BatchFailure{i, err})
+		}
+	}
+	if failed != nil {
+		return &BatchError{failed, len(bodies)}
+	}
+	return nil
+}
+
+func (p *Publisher[T]) prepare(ctx context.Context, body T, options []PublishOption) (m Outgoing, done func(error), err error) {
+	if ctx.Err() != nil {
+		return m, nil, fmt.Errorf("%w: %w", ErrNotSent, context.Cause(ctx))
+	}
+	m.Exchange, m.ContentType, m.DeliveryMode, m.Timestamp = p.exchange, p.codec.ContentType(), amqp.Persistent, time.Now()
+	if m.Key, err = p.key(body); err == nil {
+		m.Body, err = p.codec.Marshal(body)
+	}
+	if err != nil {
+		return m, nil, fmt.Errorf("%w: %w", ErrInvalidMessage, err)
+	}
+	for _, option := range options {
+		option(&m)
+	}
+	if hook := p.client.config.Hooks.Publish; hook != nil {
+		if m.Headers == nil {
+			m.Headers = amqp.Table{}
+		}
+		done = hook(ctx, &m)
+	}
+	return m, done, nil
+}

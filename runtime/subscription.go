@@ -1,0 +1,167 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+const (
+	defaultPrefetch = 256
+	// defaultGrace leaves time to disconnect within the 30 seconds that Kubernetes allows.
+	defaultGrace = 20 * time.Second
+)
+
+// Subscription says how to consume a queue. Only Queue is required.
+type Subscription struct {
+	Queue string
+	// Concurrency is how many handlers run at once. The default, 1, keeps the queue's order.
+	Concurrency int
+	// Prefetch is how many messages this subscription holds at once. It defaults
+	// to 256, or twice Concurrency if that is more. Lower it to share slow work
+	// evenly between replicas.
+	Prefetch int
+	// Timeout ends a handler's context. The default is none.
+	Timeout time.Duration
+	// Grace is how long running handlers get at shutdown. It defaults to 20 seconds.
+	Grace time.Duration
+	// Codec decodes for Typed and Each. It defaults to JSON.
+	Codec Codec
+	// Middleware wraps the handler; the first is the outermost.
+	Middleware []Middleware
+	// Notify is called with nil each time that consuming starts, and with the
+	// cause each time that it is interrupted or cannot resume. It must not block.
+	Notify func(error)
+
+	// MaxAttempts defaults to one more than the queue has retry steps. A lower
+	// number stops earlier, and a higher one repeats the last step.
+	MaxAttempts int
+	// PermanentErrors, as errors.Is finds them, count as Permanent.
+	PermanentErrors []error
+	// RetryInPlace keeps the order through a failure: the handler is called again
+	// after a pause that grows to five seconds, while the messages behind wait.
+	// The retry steps are not used, and without MaxAttempts it never gives up.
+	RetryInPlace bool
+	// GiveUp is what becomes of a message that has failed for good: DeadLettered,
+	// the default, or for a queue with no dead-letter route Rejected or Discarded.
+	GiveUp Outcome
+
+	// RetryExchange replaces Queue + ".retry".
+	RetryExchange string
+	// DeadLetterExchange and DeadLetterKey replace Queue + ".dlx" and Queue.
+	DeadLetterExchange, DeadLetterKey string
+	// DeadLetterQueue replaces Queue + ".dlq". Without DeadLetterExchange, dead letters go straight to it.
+	DeadLetterQueue string
+}
+
+// Outcome is what became of a message.
+type Outcome string
+
+// The outcomes.
+const (
+	// Handled means that the handler returned nil.
+	Handled Outcome = "handled"
+	// Retried means that the message will be attempted again.
+	Retried Outcome = "retried"
+	// DeadLettered means that the dead-letter queue has a copy, which carries the error.
+	DeadLettered Outcome = "dead-lettered"
+	// Rejected leaves it to the queue's own dead-letter exchange. With none, the broker drops it.
+	Rejected Outcome = "rejected"
+	// Discarded means dropped on purpose.
+	Discarded Outcome = "discarded"
+	// Abandoned means that the connection or the grace period ended first, and the broker will deliver it again.
+	Abandoned Outcome = "abandoned"
+)
+
+// withDefaults checks s and fills its gaps.
+func (s Subscription) withDefaults(handler Handler) (Subscription, error) {
+	s.Concurrency, s.Grace, s.GiveUp = cmp.Or(s.Concurrency, 1), cmp.Or(s.Grace, defaultGrace), cmp.Or(s.GiveUp, DeadLettered)
+	s.Prefetch = cmp.Or(s.Prefetch, min(max(defaultPrefetch, 2*s.Concurrency), math.MaxUint16))
+	for _, rule := range []struct {
+		broken        bool
+		field, remedy string
+	}{
+		{handler == nil, "handler", "it is nil"},
+		{s.Queue == "" || len(s.Queue) > wire.MaxNameBytes, "Subscription.Queue", "name a queue, in at most 255 bytes"},
+		{s.Concurrency < 0, "Subscription.Concurrency", "it cannot be negative"},
+		{s.Prefetch < s.Concurrency || s.Prefetch > math.MaxUint16, "Subscription.Prefetch", "it must be from Concurrency to 65535"},
+		{s.Timeout < 0, "Subscription.Timeout", "it cannot be negative"},
+		{s.Grace < 0, "Subscription.Grace", "it cannot be negative"},
+		{s.MaxAttempts < 0, "Subscription.MaxAttempts", "it cannot be negative"},
+		{!slices.Contains([]Outcome{DeadLettered, Rejected, Discarded}, s.GiveUp), "Subscription.GiveUp", "use DeadLettered, Rejected or Discarded"},
+		{len(s.DeadLetterKey) > wire.MaxNameBytes, "Subscription.DeadLetterKey", "AMQP allows 255 bytes"},
+		{s.DeadLetterKey != "" && s.DeadLetterQueue != "" && s.DeadLetterExchange == "", "Subscription.DeadLetterKey", "beside DeadLetterQueue it needs DeadLetterExchange"},
+		{s.DeadLetterQueue == s.Queue, "Subscription.DeadLetterQueue", "a queue that takes its own dead letters would loop for ever"},
+	} {
+		if rule.broken {
+			return s, invalidField(rule.field, "%s", rule.remedy)
+		}
+	}
+	return s, nil
+}
+
+// wrap puts handler inside the middleware, a context of its own and a guard against panics.
+func (s *Subscription) wrap(handler Handler) Handler {
+	for _, middleware := range slices.Backward(s.Middleware) {
+		handler = middleware(handler)
+	}
+	return func(ctx context.Context, d Delivery) (err error) {
+		var cancel context.CancelFunc
+		if s.Timeout > 0 {
+			ctx, cancel = context.WithTimeout(ctx, s.Timeout)
+		} else {
+			ctx, cancel = context.WithCancel(ctx)
+		}
+		defer func() {
+			cancel()
+			if value := recover(); value != nil {
+				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			}
+		}()
+		return handler(ctx, d)
+	}
+}
+
+// judge picks the outcome of an attempt. Retried holds only if a retry step is left.
+func (s *Subscription) judge(err error, attempt int) Outcome {
+	if err == nil {
+		return Handled
+	}
+	v, marked := errors.AsType[*verdict](err)
+	switch {
+	case marked && v.outcome == Discarded:
+		return Discarded
+	case marked, s.MaxAttempts > 0 && attempt >= s.MaxAttempts,
+		slices.ContainsFunc(s.PermanentErrors, func(listed error) bool { return errors.Is(err, listed) }):
+		return s.GiveUp
+	}
+	return Retried
+}
+
+// Simulate tests a handler without a broker. It encodes m, runs one attempt as
+// the subscription would, and returns the outcome and the handler's error. It
+// cannot know the file's retry steps, so only MaxAttempts ends the retries.
+func Simulate[T any](ctx context.Context, s Subscription, handler Handler, m Message[T]) (Outcome, error) {
+	s.Queue = cmp.Or(s.Queue, m.Queue, "simulated")
+	s, err := s.withDefaults(handler)
+	if err != nil {
+		return "", err
+	}
+	d := Delivery{Metadata: m.Metadata}
+	d.Queue, d.Attempt, d.codec = s.Queue, max(d.Attempt, 1), codecOrJSON(s.Codec)
+	d.ContentType = cmp.Or(d.ContentType, d.codec.ContentType())
+	if raw, ok := any(m.Body).([]byte); ok {
+		d.Body = raw
+	} else if d.Body, err = d.codec.Marshal(m.Body); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrInvalidMessage, err)
+	}
+	err = s.wrap(handler)(ctx, d)
+	return s.judge(err, d.Attempt), err
+}
