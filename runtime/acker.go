@@ -9,7 +9,7 @@ import (
 )
 
 // ackDelay is the longest that an acknowledgement waits for company.
-const ackDelay = time.Millisecond
+const ackDelay = 5 * time.Millisecond
 
 // acker gathers acknowledgements. One frame covers all that are older than the
 // oldest unfinished delivery; the rest go singly, so none waits for a slow neighbour.

@@ -112,7 +112,8 @@ func (c *Client) link(r role) *link {
 }
 
 // Health is nil while every connection in use is open and unblocked and every
-// subscription is consuming. It does no I/O, so it suits a readiness probe.
+// subscription is consuming and can pass its failures on. It does no I/O, so it
+// suits a readiness probe.
 func (c *Client) Health() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -127,8 +128,9 @@ func (c *Client) Health() error {
 		}
 	}
 	for s, trouble := range c.subscriptions {
-		if trouble != nil {
-			troubles = append(troubles, fmt.Errorf("queue %q: %w", s.Queue, trouble))
+		troubles = append(troubles, trouble)
+		if held := s.held.Load(); held > 0 {
+			troubles = append(troubles, fmt.Errorf("queue %q: failed messages that cannot be passed on: %d", s.Queue, held))
 		}
 	}
 	return errors.Join(troubles...)

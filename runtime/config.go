@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -56,6 +57,14 @@ type Config struct {
 	Hooks Hooks
 }
 
+// String leaves the secrets out, so a Config is safe to print.
+func (c Config) String() string {
+	return fmt.Sprintf("user %q, hosts %q, vhost %q", c.Username, c.Hosts, c.VHost)
+}
+
+// LogValue does the same for slog's JSON handler.
+func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
 // variables are all text with full names: envconfig echoes a value that it
 // cannot parse, and falls back on a bare name such as the shell's USERNAME.
 type variables struct {
@@ -84,14 +93,17 @@ func configFromEnvironment() (Config, error) {
 	}
 	config := Config{
 		ConnectionString: env.ConnectionString, ConnectionStringFile: env.ConnectionStringFile,
-		Hosts: strings.FieldsFunc(env.Host, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' }),
+		Hosts: strings.FieldsFunc(env.Host, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
 		VHost: env.VHost, ManagementURL: env.ManagementURL, ConnectionName: env.ConnectionName,
 		Username: env.Username, UsernameFile: env.UsernameFile,
 		Password: env.Password, PasswordFile: env.PasswordFile,
 		TLSCAFile: env.TLSCAFile, TLSCertFile: env.TLSCertFile, TLSKeyFile: env.TLSKeyFile, TLSServerName: env.TLSServerName,
 	}
 	var err error
-	if env.Port != "" {
+	if strings.HasPrefix(env.Port, "tcp://") {
+		return Config{}, invalidSetting("AMQP_PORT", "Kubernetes set it for a Service named sphere-rabbitmq-amqp; set it to the port yourself, or set enableServiceLinks: false")
+	}
+	if strings.TrimSpace(env.Port) != "" {
 		if config.Port, err = parsePort("AMQP_PORT", strings.TrimSpace(env.Port)); err != nil {
 			return Config{}, err
 		}

@@ -1,9 +1,13 @@
 package runtime
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
+	"io"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -12,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Endpoint is a Config with every gap filled and every file read.
@@ -37,6 +42,9 @@ type Endpoint struct {
 
 // String leaves the password out, so an Endpoint is safe to log.
 func (e Endpoint) String() string { return e.Username + "@" + strings.Join(e.Addresses, ",") }
+
+// LogValue does the same for slog's JSON handler.
+func (e Endpoint) LogValue() slog.Value { return slog.StringValue(e.String()) }
 
 // Resolve fills the gaps of c from the environment, then from fallback (a
 // topology file's broker block), then with the defaults.
@@ -116,6 +124,9 @@ func (l *layer) addURI(c Config) error {
 	if !ok {
 		return invalidSetting("CONNECTION_STRING", "expected amqp://user:password@host:port/vhost or amqps://; percent-encode any of @ : / ? # in the password")
 	}
+	if strings.Contains(uri.Host, ",") {
+		return invalidSetting("CONNECTION_STRING", "it takes one host; list several in %sAMQP_HOST, with USERNAME and PASSWORD", EnvPrefix)
+	}
 	query := uri.Query()
 	parts := Config{
 		Hosts: []string{uri.Hostname()}, VHost: strings.TrimPrefix(uri.Path, "/"), Username: uri.User.Username(),
@@ -169,10 +180,15 @@ func (l *layer) endpoint() (Endpoint, error) {
 		if strings.ContainsAny(host, "/@") {
 			return Endpoint{}, invalidSetting("AMQP_HOST", "expected host or host:port; a URI belongs in %sCONNECTION_STRING", EnvPrefix)
 		}
-		if _, _, err := net.SplitHostPort(host); err != nil {
-			host = net.JoinHostPort(hostname(host), strconv.Itoa(cmp.Or(l.Port, port)))
+		setting := "AMQP_HOST"
+		_, hostPort, err := net.SplitHostPort(host)
+		if err != nil {
+			setting, hostPort = "AMQP_PORT", strconv.Itoa(cmp.Or(l.Port, port))
 		}
-		e.Addresses = append(e.Addresses, host)
+		if _, err := parsePort(setting, hostPort); err != nil {
+			return Endpoint{}, err
+		}
+		e.Addresses = append(e.Addresses, net.JoinHostPort(hostname(host), hostPort))
 	}
 	management := cmp.Or(l.management, &url.URL{Scheme: scheme, Host: net.JoinHostPort(hostname(hosts[0]), managementPort)})
 	e.ManagementURL = management.Scheme + "://" + management.Host + strings.TrimSuffix(strings.TrimRight(management.EscapedPath(), "/"), "/api")
@@ -185,9 +201,9 @@ func (l *layer) endpoint() (Endpoint, error) {
 func (l *layer) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: l.TLSServerName}
 	if l.TLSCAFile != "" {
-		roots, err := os.ReadFile(l.TLSCAFile)
+		roots, err := readSettingFile("TLS_CA_FILE", l.TLSCAFile)
 		if err != nil {
-			return nil, invalidSetting("TLS_CA_FILE", "%v", err)
+			return nil, err
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(roots) {
@@ -234,12 +250,35 @@ func valueOrFile(variable, value, path string) (string, error) {
 	if value != "" {
 		return "", invalidSetting(variable, "it is set together with %s_FILE; keep one", variable)
 	}
-	content, err := os.ReadFile(path)
+	content, err := readSettingFile(variable+"_FILE", path)
 	if err != nil {
-		return "", invalidSetting(variable+"_FILE", "%v", err)
+		return "", err
 	}
-	if value = strings.TrimRight(string(content), "\r\n"); value == "" {
-		return "", invalidSetting(variable+"_FILE", "%s is empty", path)
+	value = strings.Trim(string(content), "\r\n")
+	if value == "" || strings.ContainsAny(value, "\r\n") {
+		return "", invalidSetting(variable+"_FILE", "%s must hold the value alone, on one line", path)
 	}
 	return value, nil
+}
+
+// maxSettingFileBytes is far above any secret or bundle of certificates.
+const maxSettingFileBytes = 4 << 20
+
+func readSettingFile(variable, path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		// The path is left out: it may be the secret itself, put in the wrong variable.
+		return nil, invalidSetting(variable, "cannot open the file that it names: %v", errors.Unwrap(err))
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxSettingFileBytes+1))
+	switch {
+	case err != nil:
+		return nil, invalidSetting(variable, "%v", err)
+	case len(content) > maxSettingFileBytes:
+		return nil, invalidSetting(variable, "%s is larger than 4 MB; is it the right file?", path)
+	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
+		return nil, invalidSetting(variable, "%s is not UTF-8 text; save it as UTF-8", path)
+	}
+	return bytes.TrimPrefix(content, []byte("\ufeff")), nil
 }

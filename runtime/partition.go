@@ -73,7 +73,10 @@ func (c *Client) SubscribePartitions(ctx context.Context, subscription Subscript
 	queue := subscription.Queue
 	if partitions = slices.Compact(slices.Sorted(slices.Values(partitions))); len(partitions) == 0 {
 		count, err := c.link(consuming).countPartitions(ctx, queue)
-		if err != nil && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // as with Subscribe, the end of ctx is no failure
+		}
+		if err != nil {
 			return err
 		}
 		for index := range count {
@@ -114,17 +117,28 @@ func (l *link) countPartitions(ctx context.Context, queue string) (int, error) {
 			return 0, err
 		}
 		if lock != present {
-			next, err := l.lookUp(ctx, partitionNamed(queue, count+1))
-			if err == nil && (count == 0 || next == present) {
-				err = l.missing(partitionNamed(queue, count))
-			}
-			return count, err
+			return count, l.refuseGap(ctx, queue, count)
 		}
 		l.log.Info("waiting for a migration to end before counting partitions", "queue", queue)
 		if !pause.wait(ctx) {
 			return 0, fmt.Errorf("count the partitions of %q during a migration: %w", queue, context.Cause(ctx))
 		}
 	}
+}
+
+// refuseGap looks a little past the count, where an apply that is under way or a deleted partition shows.
+func (l *link) refuseGap(ctx context.Context, queue string, count int) error {
+	const lookAhead = 2
+	for index := count; index <= count+lookAhead; index++ {
+		found, err := l.lookUp(ctx, partitionNamed(queue, index))
+		if err != nil {
+			return err
+		}
+		if count == 0 || found == present {
+			return l.missing(partitionNamed(queue, count))
+		}
+	}
+	return nil
 }
 
 func (l *link) firstAbsentPartition(ctx context.Context, queue string) (int, error) {

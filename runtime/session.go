@@ -177,6 +177,8 @@ func pauseInPlace(intake, work context.Context, pause *backoff) bool {
 // settle acknowledges a failed message only once the broker has confirmed its
 // copy. Until then it holds it: a requeue would spend a quorum queue's delivery limit.
 func (s *session) settle(work context.Context, raw *amqp.Delivery, wanted Outcome, failure wire.Failure) Outcome {
+	var counted int64
+	defer func() { s.held.Add(-counted) }()
 	for pause := new(backoff); ; {
 		outcome, err := s.routes.forward(work, raw, wanted, failure)
 		switch {
@@ -190,6 +192,10 @@ func (s *session) settle(work context.Context, raw *amqp.Delivery, wanted Outcom
 			return Abandoned
 		}
 		s.log.Error("cannot pass a failed message on; holding it and trying again", "id", raw.MessageId, "error", err)
+		if counted == 0 {
+			counted = 1
+			s.held.Add(1)
+		}
 		if !pause.wait(work) {
 			return Abandoned
 		}

@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-var (
-	errStarting  = errors.New("not consuming yet")
-	errGraceOver = errors.New("the grace period is over")
-)
+var errGraceOver = errors.New("the grace period is over")
 
 // subscriber consumes one queue, through as many sessions as it takes.
 type subscriber struct {
@@ -29,6 +27,8 @@ type subscriber struct {
 	// slots bound the handlers across sessions: those of a lost one may still be running.
 	slots    chan struct{}
 	sessions sync.WaitGroup
+	// held counts the failed messages that cannot be passed on.
+	held atomic.Int64
 }
 
 // Subscribe hands the queue's messages to handler until ctx ends or the client
@@ -124,7 +124,7 @@ func (s *subscriber) register() error {
 		return ErrClosed
 	}
 	c.subscribers.Add(1)
-	c.subscriptions[s] = errStarting
+	c.subscriptions[s] = fmt.Errorf("queue %q: not consuming yet", s.Queue)
 	return nil
 }
 
@@ -136,6 +136,9 @@ func (s *subscriber) unregister() {
 }
 
 func (s *subscriber) report(trouble error) {
+	if trouble != nil {
+		trouble = fmt.Errorf("queue %q: %w", s.Queue, trouble)
+	}
 	s.client.mu.Lock()
 	s.client.subscriptions[s] = trouble
 	s.client.mu.Unlock()

@@ -1,19 +1,41 @@
 package brokertest
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net/http"
+	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"go.uber.org/goleak"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
-func TestMain(m *testing.M) { testbroker.Main(m) }
+// TestMain also fails the run if any test left a goroutine behind.
+func TestMain(m *testing.M) {
+	testbroker.ClearEnvironment()
+	code := m.Run()
+	testbroker.CloseShared()
+	http.DefaultClient.CloseIdleConnections()
+	leaks := goleak.Find()
+	for deadline := time.Now().Add(10 * time.Second); leaks != nil && time.Now().Before(deadline); {
+		leaks = goleak.Find()
+	}
+	if leaks != nil {
+		fmt.Println(leaks)
+		code = 1
+	}
+	os.Exit(code)
+}
 
 // vhost is one test's part of the broker.
 type vhost struct {
@@ -47,6 +69,63 @@ func (v *vhost) proxied() (*testbroker.Proxy, rmq.Config) {
 
 func (v *vhost) queue(name string, arguments amqp.Table) {
 	must(v.channel.QueueDeclare(name, true, false, false, false, arguments))
+}
+
+func (v *vhost) bind(exchange, kind, key, queue string) {
+	check(v.channel.ExchangeDeclare(exchange, kind, true, false, false, false, nil))
+	check(v.channel.QueueBind(queue, key, exchange, false, nil))
+}
+
+// workQueue declares what a file's queue with these retry steps expands to,
+// and binds it to the topic exchange "orders" with its name and any more words.
+func (v *vhost) workQueue(name, kind string, steps ...time.Duration) {
+	v.queue(name, amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": wire.DeadLetterExchange(name), "x-dead-letter-routing-key": name})
+	v.bind("orders", "topic", name+".#", name)
+	v.queue(wire.DeadLetterQueue(name), nil)
+	v.bind(wire.DeadLetterExchange(name), "direct", name, wire.DeadLetterQueue(name))
+	for i, delay := range steps {
+		step, exchange := wire.RetryKey(name, i+1), wire.RetryExchange(name)
+		v.queue(step, amqp.Table{"x-message-ttl": delay.Milliseconds(), "x-dead-letter-exchange": exchange, "x-dead-letter-routing-key": name})
+		v.bind(exchange, "direct", step, step)
+		v.bind(exchange, "direct", name, name)
+	}
+}
+
+// send publishes as a client that knows nothing of this package.
+func (v *vhost) send(key string, bodies ...string) {
+	messages := make([]amqp.Publishing, len(bodies))
+	for i, body := range bodies {
+		messages[i].Body = []byte(body)
+	}
+	testbroker.Publish(v.t, v.channel, "orders", key, messages...)
+}
+
+func (v *vhost) connect(config rmq.Config) *rmq.Client {
+	client := must(rmq.ConnectWith(v.t.Context(), config))
+	v.t.Cleanup(func() { _ = client.Close(context.Background()) })
+	return client
+}
+
+// subscribe runs a subscription on a new client until stop or the end of the test.
+func (v *vhost) subscribe(subscription rmq.Subscription, handler rmq.Handler) (stop func()) {
+	client := v.connect(v.config)
+	return v.background(func(ctx context.Context) error { return client.Subscribe(ctx, subscription, handler) })
+}
+
+func (v *vhost) background(run func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := run(ctx); err != nil {
+			v.t.Error(err)
+		}
+	})
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	v.t.Cleanup(stop)
+	return stop
 }
 
 func (v *vhost) ready(queue string) int { return testbroker.Ready(v.t, v.channel, queue) }
@@ -103,3 +182,6 @@ func wantError(t *testing.T, got, want error, phrases ...string) {
 		}
 	}
 }
+
+// describe makes one comparable line of several values.
+func describe(values ...any) string { return strings.TrimSpace(fmt.Sprintln(values...)) }

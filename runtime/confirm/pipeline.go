@@ -28,7 +28,7 @@ var (
 
 // The window holds this much that is not yet confirmed, or one larger message.
 const (
-	windowMessages = 2048
+	windowMessages = 1024
 	windowBytes    = 32 << 20
 )
 
