@@ -73,7 +73,7 @@ func TestBadSettingsAreNamedWithoutTheirSecret(t *testing.T) {
 func TestSecretFileAsPeopleSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "password")
 	for content, want := range map[string]string{
-		"pä ss": "", "pä ss\n": "", "pä ss\r\n\r\n": "", "\ufeffpä ss\n": "",
+		"pä ss": "", "pä ss\n": "", "pä ss\r\n \r\n": "", "\ufeffpä ss\n": "",
 		"\n": "on one line", "user\npass": "on one line", "\xff\xfep\x00": "save it as UTF-8", strings.Repeat("x", 5<<20): "larger than",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {

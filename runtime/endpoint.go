@@ -211,7 +211,15 @@ func (l *layer) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	if l.TLSCertFile != "" || l.TLSKeyFile != "" {
-		pair, err := tls.LoadX509KeyPair(l.TLSCertFile, l.TLSKeyFile)
+		if l.TLSCertFile == "" || l.TLSKeyFile == "" {
+			return nil, invalidSetting("TLS_CERT_FILE", "set it and TLS_KEY_FILE together")
+		}
+		certificate, certificateErr := readSettingFile("TLS_CERT_FILE", l.TLSCertFile)
+		key, keyErr := readSettingFile("TLS_KEY_FILE", l.TLSKeyFile)
+		if err := cmp.Or(certificateErr, keyErr); err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(certificate, key)
 		if err != nil {
 			return nil, invalidSetting("TLS_CERT_FILE", "with TLS_KEY_FILE it must name a PEM certificate and its key: %v", err)
 		}
@@ -254,11 +262,15 @@ func valueOrFile(variable, value, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value = strings.Trim(string(content), "\r\n")
-	if value == "" || strings.ContainsAny(value, "\r\n") {
-		return "", invalidSetting(variable+"_FILE", "%s must hold the value alone, on one line", path)
+	if !utf8.Valid(content) || bytes.ContainsRune(content, 0) {
+		return "", invalidSetting(variable+"_FILE", "%s is not UTF-8 text; save it as UTF-8", path)
 	}
-	return value, nil
+	// Spaces on the value's own line stay: they may be part of a password.
+	lines := strings.FieldsFunc(string(content), func(r rune) bool { return r == '\r' || r == '\n' })
+	if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" }); len(lines) != 1 {
+		return "", invalidSetting(variable+"_FILE", "%s must hold the value alone, on one line, and it has %d", path, len(lines))
+	}
+	return lines[0], nil
 }
 
 // maxSettingFileBytes is far above any secret or bundle of certificates.
@@ -277,8 +289,6 @@ func readSettingFile(variable, path string) ([]byte, error) {
 		return nil, invalidSetting(variable, "%v", err)
 	case len(content) > maxSettingFileBytes:
 		return nil, invalidSetting(variable, "%s is larger than 4 MB; is it the right file?", path)
-	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
-		return nil, invalidSetting(variable, "%s is not UTF-8 text; save it as UTF-8", path)
 	}
 	return bytes.TrimPrefix(content, []byte("\ufeff")), nil
 }

@@ -68,7 +68,7 @@ type flight struct {
 	receipt      *Receipt
 	weight       int64
 	confirmation *amqp.DeferredConfirmation
-	writeErr     error
+	tried        bool
 }
 
 // Pipeline sends mandatory messages in order, many at a time. It is safe for
@@ -190,9 +190,12 @@ func (p *Pipeline) stop(reason error) {
 // write has its own goroutine because a publish under a broker alarm blocks, whatever its context.
 func (p *Pipeline) write() {
 	defer close(p.written)
+	broken := false
 	for f := range p.accepted {
-		if !p.channel.IsClosed() {
-			f.confirmation, f.writeErr = p.channel.PublishWithDeferredConfirm(f.Exchange, f.Key, true, false, f.Publishing)
+		if f.tried = !broken && !p.channel.IsClosed(); f.tried {
+			var err error
+			f.confirmation, err = p.channel.PublishWithDeferredConfirm(f.Exchange, f.Key, true, false, f.Publishing)
+			broken = err != nil // check let it pass, so the channel is closing, and will say why
 		}
 		p.written <- f
 	}
@@ -205,11 +208,9 @@ func (p *Pipeline) resolve(closeReason func() error) {
 		var err error
 		switch {
 		case acked:
-		case f.writeErr != nil:
-			err = fmt.Errorf("%w: %w", ErrUnconfirmed, f.writeErr)
-		case f.confirmation == nil:
+		case !f.tried:
 			err = fmt.Errorf("%w: %w", ErrNotSent, closeReason())
-		case p.channel.IsClosed(): // the library reports a closed channel as a nack
+		case f.confirmation == nil || p.channel.IsClosed(): // the library reports a closed channel as a nack
 			err = fmt.Errorf("%w: %w", ErrUnconfirmed, closeReason())
 		default:
 			err = ErrNacked
