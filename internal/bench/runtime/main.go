@@ -57,7 +57,7 @@ func main() {
 		for _, size := range []struct {
 			name         string
 			bytes, count int
-		}{{"256 B", 256, 12_000}, {"64 KB", 64 << 10, 600}} {
+		}{{"256 B", 256, 12_000}, {"64 KB", 64 << 10, 1000}} {
 			w := &workload{
 				name: kind + ", " + size.name, queue: fmt.Sprint(kind, size.bytes), count: size.count, client: client,
 				body: order{strings.Repeat("x", size.bytes-len(`{"note":""}`))}, bare: bare, admin: bench.Must(bare.Channel()),
