@@ -46,6 +46,17 @@ const (
 	phaseLinks // last, because a shovel declares the queues that it finds missing
 )
 
+// Tag is the user tag that writing the kind needs, or "" where permissions decide.
+func (k *Kind) Tag() string {
+	switch {
+	case k.ListPath == nil:
+		return ""
+	case k == KindPolicy || k.Plugin != "":
+		return "policymaker"
+	}
+	return "administrator"
+}
+
 // MarshalText gives the kind's name.
 func (k *Kind) MarshalText() ([]byte, error) { return []byte(k.Name), nil }
 

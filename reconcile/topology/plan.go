@@ -157,3 +157,10 @@ func (p *Plan) Sort() {
 	slices.SortStableFunc(p.Changes, func(a, b Change) int { return a.Target.Compare(b.Target) })
 	slices.SortFunc(p.Undeclared, Ref.Compare)
 }
+
+func (b Blocker) String() string {
+	if b.Needs == "" {
+		return b.Reason
+	}
+	return fmt.Sprintf("%s; to go on, set SPHERE_RABBITMQ_%s=true", b.Reason, b.Needs)
+}

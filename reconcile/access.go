@@ -1,0 +1,42 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// blockLockout stops a plan from shutting out the user who runs it. No switch lifts that.
+func (r *run) blockLockout(plan *topology.Plan) {
+	for i := range plan.Changes {
+		change := &plan.Changes[i]
+		if !change.Target.Kind.Access || change.Target.Name != r.live.Operator.Name || change.Implied {
+			continue
+		}
+		if harm := r.harmToOperator(change); harm != "" {
+			change.Blocked = &topology.Blocker{Reason: "it would " + harm + " the user who runs this plan; apply it as another administrator"}
+		}
+	}
+}
+
+func (r *run) harmToOperator(change *topology.Change) string {
+	switch to := change.To.(type) {
+	case nil:
+		return "delete"
+	case *topology.User:
+		if !slices.Contains(to.Tags, "administrator") {
+			return "take the administrator tag from"
+		}
+		changesPassword := slices.ContainsFunc(change.Fields, func(diff topology.FieldDiff) bool { return diff.Path == "password" })
+		if changesPassword && !to.Accepts(r.broker.Endpoint().Password) {
+			return "change the password of"
+		}
+	case *topology.Permission:
+		for _, right := range []string{to.Configure, to.Write, to.Read} {
+			if !slices.Contains([]string{".*", "^.*", "^.*$", ".+"}, right) {
+				return "narrow the rights of"
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,164 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+const (
+	// amqpChannels calls at once let the broker's store commit them in batches.
+	amqpChannels = 256
+	// Below amqpPaysFrom changes in a vhost, HTTP is done before AMQP has connected and been proven.
+	amqpPaysFrom = 24
+)
+
+// Operation is one write.
+type Operation struct {
+	// Action is Create or Update, which are alike here, Delete or Purge.
+	Action topology.Action
+	Object topology.Object
+	// IfIdle has the broker refuse to delete a classic queue with a ready message or a consumer.
+	IfIdle bool
+}
+
+func (o Operation) String() string {
+	ref := o.Object.Ref()
+	if ref.Kind.Global || ref.Kind == topology.KindVHost {
+		return fmt.Sprintf("%s %s", o.Action, ref)
+	}
+	return fmt.Sprintf("%s %s in vhost %s", o.Action, ref, topology.Show(ref.VHost))
+}
+
+// stage orders operations: all that is made precedes all that is deleted, which goes in reverse.
+func (o Operation) stage() int {
+	const afterAllPhases = 100
+	if o.Action == topology.Delete {
+		return afterAllPhases - o.Object.Ref().Kind.Phase
+	}
+	return o.Object.Ref().Kind.Phase
+}
+
+// needsAMQP reports whether a URL would have to hold "." or "..".
+func (o Operation) needsAMQP() bool {
+	ref := o.Object.Ref()
+	return dotted(ref.Name, ref.Destination) || o.Action == topology.Delete && dotted(ref.RoutingKey) && ref.Arguments == ""
+}
+
+// takesAMQP is false for deleting a binding with arguments: JSON hides the width of its integers, and an unbind must match it.
+func (o Operation) takesAMQP() bool {
+	ref := o.Object.Ref()
+	return ref.Kind.ListPath == nil && (o.Action != topology.Delete || ref.Arguments == "" || o.needsAMQP())
+}
+
+// Write carries out operations in an order that works, many at once, and calls
+// done, from any goroutine, for each that the broker confirmed. It starts no
+// more after a failure, and returns that failure.
+func (c *Client) Write(ctx context.Context, operations []Operation, done func(Operation)) error {
+	stages, wantAMQP := map[int][]Operation{}, map[string]int{}
+	for _, operation := range operations {
+		stages[operation.stage()] = append(stages[operation.stage()], operation)
+		if vhost := operation.Object.Info().VHost; operation.needsAMQP() || operation.takesAMQP() && c.options.Transport == AMQP {
+			wantAMQP[vhost] += amqpPaysFrom
+		} else if operation.takesAMQP() {
+			wantAMQP[vhost]++
+		}
+	}
+	w := &writer{Client: c, done: done, overAMQP: func(vhost string) bool { return wantAMQP[vhost] >= amqpPaysFrom && c.options.Transport != HTTP }}
+	for _, stage := range slices.Sorted(maps.Keys(stages)) {
+		if err := inParallel(ctx, stages[stage], amqpChannels, w.write); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckReach fails if an operation can go over AMQP only, and AMQP is out of reach.
+func (c *Client) CheckReach(ctx context.Context, operations []Operation) error {
+	for _, operation := range operations {
+		if !operation.needsAMQP() {
+			continue
+		}
+		// A vhost that is yet to be made refuses the connection, which shows that the port answers.
+		if _, err := c.writeLink(ctx, operation.Object.Info().VHost); err != nil && !errors.Is(err, amqp.ErrVhost) {
+			return fmt.Errorf("%s: %w (%w)", operation, ErrUnaddressable, err)
+		}
+		c.links.close()
+		break
+	}
+	return nil
+}
+
+type writer struct {
+	*Client
+	done     func(Operation)
+	overAMQP func(vhost string) bool
+}
+
+func (w *writer) write(ctx context.Context, operation Operation) error {
+	if err := w.writeEitherWay(ctx, operation); err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if denied, ok := errors.AsType[*amqp.Error](err); IsUnauthorized(err) || ok && denied.Code == amqp.AccessRefused {
+			err = fmt.Errorf("%w; give user %q that permission", err, w.endpoint.Username)
+		}
+		return fmt.Errorf("%s: %w", operation, err)
+	}
+	if w.done != nil {
+		w.done(operation)
+	}
+	return nil
+}
+
+// writeEitherWay turns to HTTP, which waits out passing faults, whenever AMQP gives no verdict.
+func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error {
+	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP(vhost) {
+		opened, err := w.writeLink(ctx, vhost)
+		if err == nil {
+			if err = opened.use(ctx, operation.overAMQP); err == nil || refusal(err) {
+				return err
+			}
+		} else if w.options.Transport == AMQP {
+			return err
+		}
+		if ctx.Err() != nil {
+			return err
+		}
+		w.fallingBack.Do(func() { w.options.Logger.Warn("writing over HTTP, which is slower than AMQP", "cause", err) })
+	}
+	return w.overHTTP(ctx, operation)
+}
+
+// inParallel runs work on each item, at most limit at once. After a failure it starts no more, and lets the others end.
+func inParallel[T any](ctx context.Context, items []T, limit int, work func(context.Context, T) error) error {
+	var next atomic.Int64
+	var failure atomic.Pointer[error]
+	var workers sync.WaitGroup
+	for range min(limit, len(items)) {
+		workers.Go(func() {
+			for failure.Load() == nil && ctx.Err() == nil {
+				i := int(next.Add(1)) - 1
+				if i >= len(items) {
+					return
+				}
+				if err := work(ctx, items[i]); err != nil {
+					failure.CompareAndSwap(nil, &err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,77 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
+)
+
+// Export writes what the broker holds as a topology file, with no password or
+// hash in it. Files are optional: they lend their broker block and their vhosts.
+func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
+	result, from := &Result{}, &target{manifest: &manifest.Manifest{}, options: options, wanted: &topology.Topology{}}
+	vhosts := options.VHosts
+	if len(options.Files) > 0 || options.YAML != nil {
+		options.VHosts, options.Queues = nil, nil
+		targets, err := load(options, result)
+		if err != nil {
+			return nil, result, err
+		}
+		if from = targets[0]; len(vhosts) == 0 {
+			vhosts = from.wanted.VHosts()
+		}
+	}
+	r, err := from.connect()
+	if err != nil {
+		return nil, result, err
+	}
+	defer r.broker.Close()
+	ours, err := r.readForExport(ctx, vhosts)
+	if err != nil {
+		return nil, result, err
+	}
+	document := manifest.Describe(ours)
+	if options.IncludeBroker {
+		document.Broker = &manifest.Broker{
+			ManagementURL: r.broker.Endpoint().ManagementURL,
+			Username:      "${" + rmq.EnvPrefix + "USERNAME}", Password: "${" + rmq.EnvPrefix + "PASSWORD}",
+		}
+	}
+	content, err := manifest.Write(document)
+	return content, result, err
+}
+
+func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Topology, error) {
+	operator, visible, err := r.broker.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkNames("VHOSTS", vhosts, visible); err != nil {
+		return nil, err
+	}
+	narrowed := len(vhosts) > 0
+	if !narrowed {
+		vhosts = visible
+	}
+	if !operator.Has("administrator") {
+		r.log.Warn("the export leaves out the kinds that this user's tags cannot read, such as users and operator policies")
+	}
+	live, err := r.broker.Read(ctx, vhosts, operator.Readable(vhosts, !narrowed || r.options.IncludeUsers))
+	if err != nil {
+		return nil, err
+	}
+	owner := topology.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, live.Topology, "")
+	ours := live.Filter(func(object topology.Object) bool {
+		if user, ok := object.(*topology.User); ok {
+			user.PasswordHash = ""
+			return true
+		}
+		return object.Ref().Kind == topology.KindVHost || owner.Ours(object)
+	})
+	if narrowed {
+		ours = ours.Narrow(vhosts)
+	}
+	return ours, nil
+}

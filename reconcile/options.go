@@ -1,0 +1,100 @@
+// Package reconcile makes a RabbitMQ broker hold what topology files declare.
+//
+// Each verb of the sprmq command is a function here. They take the same
+// Options and return a Result, which is never nil: beside an error it tells
+// what was found, and what was and was not changed. A service that applies its
+// own topology at start needs only Ensure.
+package reconcile
+
+import (
+	"errors"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
+)
+
+// The failures that are not the broker's or the system's. Test for them with errors.Is.
+var (
+	// ErrInvalid is for a file or an option; Result.Diagnostics has a file's faults.
+	ErrInvalid = errors.New("invalid input")
+	// ErrBlocked is for a plan that needs a switch, or that no switch allows.
+	ErrBlocked = errors.New("the plan is blocked")
+	// ErrNotApproved is for a destructive verb without its consent, and for a plan other than ExpectPlan.
+	ErrNotApproved = errors.New("not approved")
+	// ErrDrift is how Drift says that the broker differs from the file.
+	ErrDrift = errors.New("the broker differs from the file")
+)
+
+// Options say what to reconcile, and how far a verb may go. The zero value of each is the safe one.
+type Options struct {
+	// Files are files, folders or globs, in FS if that is set. They merge with YAML into one topology.
+	Files []string
+	FS    fs.FS
+	YAML  []byte
+	// Variables gives the value of ${NAME}. It defaults to os.Getenv.
+	Variables func(name string) string
+
+	// Connection outranks the environment, which outranks the file's broker block.
+	Connection rmq.Config
+	// DistrustFile keeps the environment's credentials from an address that only the file names.
+	DistrustFile bool
+	Transport    broker.Transport
+	// Timeout is how long to wait for the broker: 30 seconds, or 5 minutes for Wait.
+	Timeout time.Duration
+
+	// Locations, VHosts and Queues narrow the run to exact names. One that matches nothing is an error.
+	Locations, VHosts, Queues []string
+
+	// DryRun stops after planning.
+	DryRun bool
+	// Strict makes warnings fail.
+	Strict bool
+	// Migrate replaces queues and exchanges that differ, and keeps their messages.
+	Migrate bool
+	// DrainTimeout is how long a migration waits for a queue to fall quiet. It defaults to a minute.
+	DrainTimeout time.Duration
+	// Prune deletes the undeclared objects of declared vhosts.
+	Prune bool
+	// AllowDestructive permits Destroy, Purge, and deleting a queue with messages or consumers.
+	AllowDestructive bool
+	// Approve is asked before Destroy or Purge goes on. Nil is a no.
+	Approve func(*Result) bool
+	// ExpectPlan is a Result's digest. Any other plan is refused.
+	ExpectPlan string
+	// DebugOnly narrows Purge to debug queues.
+	DebugOnly bool
+	// IncludeBroker adds a broker block to an export, and IncludeUsers keeps users in one narrowed by VHosts.
+	IncludeBroker, IncludeUsers bool
+
+	// Logger gets progress. It defaults to slog.Default().
+	Logger *slog.Logger
+}
+
+// Result is what a verb found and did.
+type Result struct {
+	Diagnostics []topology.Diagnostic
+	// Topology is what the files declare, narrowed; with locations, what the first of them gets.
+	Topology *topology.Topology
+	// Plans has one plan for each location, or a single one. It is empty where the run ended before planning.
+	Plans []*BrokerPlan
+	// Secrets are the passwords and hashes that the run knows, for a caller that must mask them.
+	Secrets []string
+}
+
+// BrokerPlan is the plan for one broker.
+type BrokerPlan struct {
+	// Location is empty where the files name none.
+	Location string `json:"location,omitempty"`
+	// Broker is the management URL.
+	Broker string `json:"broker"`
+	*topology.Plan
+	// Attempted is set once writing has begun; each change then has its Outcome.
+	Attempted bool `json:"attempted"`
+	// Live is what the broker held when the plan was made, and Wanted what it should hold.
+	Live   *topology.Topology `json:"-"`
+	Wanted *topology.Topology `json:"-"`
+}

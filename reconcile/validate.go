@@ -1,0 +1,94 @@
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// Validate checks the files without a broker.
+func Validate(options Options) (*Result, error) {
+	result := &Result{}
+	_, err := load(options, result)
+	return result, err
+}
+
+// target is what one broker should hold.
+type target struct {
+	location string
+	manifest *manifest.Manifest
+	options  Options
+	// wanted is the manifest's topology, narrowed by VHosts.
+	wanted *topology.Topology
+}
+
+// load reads, checks and narrows the files, and notes what it finds in result.
+func load(options Options, result *Result) ([]*target, error) {
+	files, err := manifest.ReadFiles(options.FS, options.Files)
+	if err != nil {
+		return nil, invalid("%w", err)
+	}
+	if options.YAML != nil {
+		if len(options.YAML) > manifest.MaxBytes {
+			return nil, invalid("the topology is over the limit of %d MB", manifest.MaxBytes>>20)
+		}
+		files = append(files, manifest.File{Name: "TOPOLOGY", Content: options.YAML})
+	}
+	if len(files) == 0 {
+		return nil, invalid("no topology: set SPHERE_RABBITMQ_TOPOLOGY_FILE or SPHERE_RABBITMQ_TOPOLOGY, or pass --file")
+	}
+	if options.Variables == nil {
+		options.Variables = os.Getenv
+	}
+	targets, err := loadTargets(files, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range targets {
+		if t.manifest.Valid() {
+			t.manifest.Report(lintFile(t.manifest.Topology)...)
+		}
+		result.Secrets = append(result.Secrets, t.manifest.Secrets()...)
+	}
+	if err := result.judge(targets, options.Strict); err != nil {
+		return nil, err
+	}
+	if err := narrowVHosts(targets, options.VHosts); err != nil {
+		return nil, err
+	}
+	result.Topology = targets[0].wanted
+	return targets, checkQueueNames(targets, options.Queues)
+}
+
+// judge gathers the targets' diagnostics, each once, and fails on those that stop a run.
+func (r *Result) judge(targets []*target, strict bool) error {
+	r.Diagnostics = nil
+	for _, t := range targets {
+		r.Diagnostics = append(r.Diagnostics, t.manifest.Diagnostics...)
+	}
+	slices.SortStableFunc(r.Diagnostics, func(a, b topology.Diagnostic) int {
+		return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Message, b.Message))
+	})
+	r.Diagnostics = slices.Compact(r.Diagnostics)
+	faults := 0
+	for _, diagnostic := range r.Diagnostics {
+		if diagnostic.Severity == topology.Error {
+			faults++
+		}
+	}
+	if faults > 0 {
+		return invalid("the topology has %s", topology.Count(faults, "error"))
+	}
+	if strict && len(r.Diagnostics) > 0 {
+		return invalid("the topology has %s, and STRICT is on", topology.Count(len(r.Diagnostics), "warning"))
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+}
