@@ -1,0 +1,8 @@
+package cli
+
+import (
+	"context"
+	"errors"
+)
+
+func (s *session) importFile(context.Context) error { return errors.ErrUnsupported }

@@ -1,0 +1,164 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// listedAtMost undeclared objects of a vhost, or diagnostics, are shown: more would bury what matters.
+const listedAtMost = 50
+
+// tone is what a line means, for a renderer to colour.
+type tone int
+
+const (
+	toneNone tone = iota
+	toneHeading
+	toneAdd
+	toneChange
+	toneRemove
+	toneFaint
+)
+
+// line is one line of a report. Its aside is the part that a reader may skip.
+type line struct {
+	tone        tone
+	text, aside string
+}
+
+var marks = map[topology.Action]line{
+	topology.Create: {tone: toneAdd, text: "+"}, topology.Update: {tone: toneChange, text: "~"}, topology.Replace: {tone: toneChange, text: "~"},
+	topology.Delete: {tone: toneRemove, text: "-"}, topology.Purge: {tone: toneRemove, text: "-"},
+}
+
+func (r Report) diagnosticLines() (lines []line) {
+	shown := r.Diagnostics
+	if len(shown) > listedAtMost && !r.Verbose { // the errors must not be among those cut
+		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b topology.Diagnostic) int { return cmp.Compare(a.Severity, b.Severity) })[:listedAtMost]
+	}
+	for _, d := range shown {
+		heading := line{tone: toneChange, text: fmt.Sprintf("%s: %s[%s]: %s", d.Position, d.Severity, d.Code, d.Message)}
+		if d.Severity == topology.Error {
+			heading.tone = toneRemove
+		}
+		lines = append(lines, heading)
+		if d.SourceLine != "" {
+			lines = append(lines,
+				line{text: fmt.Sprintf("%6d | %s", d.Line, d.SourceLine)},
+				line{text: fmt.Sprintf("%6s | %*s", "", d.Caret, "^")})
+		}
+		lines = append(lines, line{text: "       = " + d.Remedy}, line{})
+	}
+	if more := len(r.Diagnostics) - len(shown); more > 0 {
+		lines = append(lines, line{text: fmt.Sprintf("... and %d more; VERBOSE lists them all", more)}, line{})
+	}
+	return lines
+}
+
+func (r Report) planLines() (lines []line) {
+	for _, plan := range r.Plans {
+		before := len(lines)
+		if plan.Location != "" {
+			lines = append(lines, line{toneHeading, "location " + topology.Show(plan.Location), plan.Broker})
+		}
+		lines = append(lines, r.vhostLines(plan)...)
+		if plan.Location != "" && !plan.Drifted() {
+			lines = append(lines, line{tone: toneFaint, text: "  no changes"})
+		} else if r.attempted() && !plan.Attempted {
+			lines = append(lines, line{tone: toneRemove, text: "  not attempted"})
+		}
+		for _, note := range plan.Notes {
+			lines = append(lines, line{text: "note: " + note})
+		}
+		if len(lines) > before {
+			lines = append(lines, line{})
+		}
+	}
+	return lines
+}
+
+func (r Report) vhostLines(plan *reconcile.BrokerPlan) (lines []line) {
+	groups, undeclared := map[string][]line{}, map[string]int{}
+	for _, change := range plan.Changes {
+		groups[change.Target.VHost] = append(groups[change.Target.VHost], r.changeLines(change)...)
+	}
+	for _, ref := range plan.Undeclared {
+		if undeclared[ref.VHost]++; undeclared[ref.VHost] <= listedAtMost || r.Verbose {
+			groups[ref.VHost] = append(groups[ref.VHost], line{text: "? " + ref.String(), aside: "not in the file"})
+		}
+	}
+	for i, vhost := range slices.Sorted(maps.Keys(groups)) {
+		heading := line{tone: toneHeading, text: "vhost " + topology.Show(vhost)}
+		if vhost == "" {
+			heading.text = "broker"
+		}
+		if i > 0 {
+			lines = append(lines, line{})
+		}
+		lines = append(append(lines, heading), groups[vhost]...)
+		if more := undeclared[vhost] - listedAtMost; more > 0 && !r.Verbose {
+			lines = append(lines, line{text: fmt.Sprintf("? ... and %d more", more), aside: "VERBOSE lists them all; the vhost's ignore globs hide them"})
+		}
+	}
+	return lines
+}
+
+func (r Report) changeLines(change topology.Change) []line {
+	head := marks[change.Action]
+	head.text += " " + change.Target.String()
+	asides := []string{newProperties(change), map[topology.Action]string{topology.Replace: "replacement", topology.Purge: "purge"}[change.Action], change.Why}
+	if change.Origin != nil {
+		asides = append(asides, "from "+change.Origin.String())
+	}
+	if change.Load != nil {
+		head.text += " [" + change.Load.String() + "]"
+	}
+	if change.Outcome != "" && r.Err != nil {
+		head.text += " [" + string(change.Outcome) + "]"
+	}
+	head.aside = strings.Join(slices.DeleteFunc(asides, func(aside string) bool { return aside == "" }), "; ")
+	lines := []line{head}
+	for _, diff := range change.Fields {
+		if change.Action != topology.Create {
+			lines = append(lines, line{text: fmt.Sprintf("      %s: %s -> %s", diff.Path, shown(diff.From), shown(diff.To))})
+		}
+	}
+	if change.Blocked != nil {
+		lines = append(lines, line{tone: toneRemove, text: "!     blocked: " + change.Blocked.String()})
+	}
+	return lines
+}
+
+func shown(value topology.Value) string {
+	if value == nil {
+		return "(not set)"
+	}
+	return value.String()
+}
+
+// newProperties lists what a reviewer should know of a new object: no defaults,
+// and of a generated one only what its block decides.
+func newProperties(change topology.Change) string {
+	if change.Action != topology.Create {
+		return ""
+	}
+	var kind, rest []string
+	for _, diff := range change.Fields {
+		name := strings.TrimPrefix(diff.Path, "arguments.")
+		switch text := diff.To.String(); {
+		case diff.Path == "type":
+			kind = []string{strings.Trim(text, `"`)}
+		case name == diff.Path && (text == "[]" || text == strconv.FormatBool(name == "durable")):
+		case change.Origin == nil || !change.Target.Kind.Immutable || name == topology.ArgMessageTTL:
+			rest = append(rest, name+": "+text)
+		}
+	}
+	return strings.Join(append(kind, rest...), ", ")
+}

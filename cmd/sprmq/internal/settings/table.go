@@ -1,0 +1,118 @@
+// Package settings is the one table from which come the variables, the flags,
+// the Action's inputs, the help and the reference page.
+package settings
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+)
+
+// Settings is everything that a run can be told.
+type Settings struct {
+	reconcile.Options
+	Mode                         string
+	AutoApprove, Verbose, Force  bool
+	Output, OutputFile           string
+	Schedule, Listen, WebhookURL string
+	Exchange, RoutingKey         string
+	Headers, ErrorText           string
+	Limit                        int
+	GraphFormat, Template        string
+	GraphPlan, ShowGenerated     bool
+}
+
+// Setting is one row of the table.
+type Setting struct {
+	// Name is the variable's, without the prefix.
+	Name string
+	// Modes are those that use it. Nil means all.
+	Modes []string
+	Help  string
+	Value pflag.Value
+	// Secret values are never shown.
+	Secret bool
+	// Connection settings are read from the environment by the runtime package, which knows their precedence.
+	Connection bool
+	flag       string
+}
+
+// Flag is the setting's name on the command line, without the dashes.
+func (s Setting) Flag() string {
+	if s.flag != "" {
+		return s.flag
+	}
+	return strings.ToLower(strings.ReplaceAll(s.Name, "_", "-"))
+}
+
+// UsedBy reports whether the setting means anything to mode.
+func (s Setting) UsedBy(mode string) bool { return s.Modes == nil || slices.Contains(s.Modes, mode) }
+
+// Table lists the settings, each bound to its field of s.
+func (s *Settings) Table() []Setting {
+	modes := strings.Fields
+	const planning, online = "plan apply drift wait destroy purge graph", "plan apply drift wait destroy purge graph export peek replay"
+	c := &s.Connection
+	connection := []Setting{
+		{Name: "CONNECTION_STRING", Value: text(&c.ConnectionString), Secret: true, Help: "An amqp:// or amqps:// URI. It outranks the single variables."},
+		{Name: "CONNECTION_STRING_FILE", Value: text(&c.ConnectionStringFile), Help: "A file that holds the URI."},
+		{Name: "MANAGEMENT_URL", Value: text(&c.ManagementURL), Help: "The management API, with or without /api/. Default: port 15672 of the AMQP host."},
+		{Name: "AMQP_HOST", Value: list(&c.Hosts), Help: "Hosts, each with an optional port. Default: the management URL's host, else localhost."},
+		{Name: "AMQP_PORT", Value: count(&c.Port), Help: "Default: 5672, or 5671 with TLS."},
+		{Name: "AMQP_VHOST", Value: text(&c.VHost), Help: "The vhost of a service, and of peek and replay without a file. Default: /."},
+		{Name: "USERNAME", Value: text(&c.Username), Help: "Default: guest."},
+		{Name: "USERNAME_FILE", Value: text(&c.UsernameFile), Help: "A file that holds the username."},
+		{Name: "PASSWORD", Value: text(&c.Password), Secret: true, Help: "Default: guest."},
+		{Name: "PASSWORD_FILE", Value: text(&c.PasswordFile), Help: "A file that holds the password."},
+		{Name: "CONNECTION_NAME", Value: text(&c.ConnectionName), Help: "Shown in the management UI. Default: program@host."},
+		{Name: "AMQP_TLS", Value: optionalSwitch(&c.TLS), Help: "Use TLS for AMQP. Default: on where the host comes from an amqps:// or https:// address."},
+		{Name: "TLS_CA_FILE", Value: text(&c.TLSCAFile), Help: "PEM certificates to trust in place of the system's, on both ports."},
+		{Name: "TLS_CERT_FILE", Value: text(&c.TLSCertFile), Help: "A PEM client certificate."},
+		{Name: "TLS_KEY_FILE", Value: text(&c.TLSKeyFile), Help: "Its key."},
+		{Name: "TLS_SERVER_NAME", Value: text(&c.TLSServerName), Help: "The name to expect in the broker's certificate. Default: the host."},
+	}
+	for i := range connection {
+		connection[i].Connection, connection[i].Modes = true, modes(online)
+	}
+	return slices.Concat([]Setting{
+		{Name: "MODE", Modes: []string{}, Value: text(&s.Mode), Help: "What to do. At a terminal it may be the first argument."},
+		{Name: "TOPOLOGY_FILE", flag: "file", Modes: modes(online + " validate import route"), Value: list(&s.Files), Help: "Files, folders or globs, merged into one topology."},
+		{Name: "TOPOLOGY", Modes: modes(online + " validate import route"), Value: content(&s.YAML), Help: "The YAML itself."},
+		{Name: "LOCATIONS", flag: "location", Modes: modes(online + " validate route"), Value: list(&s.Locations), Help: "Narrow the run to these locations."},
+		{Name: "VHOSTS", flag: "vhost", Modes: modes(online + " validate route import"), Value: list(&s.VHosts), Help: "Narrow the run to these vhosts."},
+		{Name: "QUEUES", flag: "queue", Modes: modes(planning + " peek replay"), Value: list(&s.Queues), Help: "Narrow the run to these queues."},
+		{Name: "DRY_RUN", Modes: modes("apply destroy purge replay"), Value: onOff(&s.DryRun), Help: "Show what would be done, and change nothing."},
+		{Name: "MIGRATE", Modes: modes("plan apply drift graph"), Value: onOff(&s.Migrate), Help: "Replace queues and exchanges that differ, and keep their messages."},
+		{Name: "DRAIN_TIMEOUT", Modes: modes("apply"), Value: duration(&s.DrainTimeout), Help: "How long a migration waits for a queue to fall quiet. Default: 1m."},
+		{Name: "PRUNE", Modes: modes("plan apply drift destroy graph"), Value: onOff(&s.Prune), Help: "Delete the undeclared objects of declared vhosts."},
+		{Name: "ALLOW_DESTRUCTIVE", Modes: modes("plan apply drift destroy purge graph"), Value: onOff(&s.AllowDestructive), Help: "Allow destroy, purge, and deleting a queue with messages or consumers."},
+		{Name: "AUTO_APPROVE", Modes: modes("destroy purge"), Value: onOff(&s.AutoApprove), Help: "Do not ask for a typed yes."},
+		{Name: "DEBUG_ONLY", Modes: modes("purge"), Value: onOff(&s.DebugOnly), Help: "Purge debug queues only."},
+		{Name: "EXPECT_PLAN", Modes: modes("apply destroy purge"), Value: text(&s.ExpectPlan), Help: "The digest that plan printed. Any other plan is refused."},
+		{Name: "STRICT", Modes: modes("validate plan apply drift"), Value: onOff(&s.Strict), Help: "Fail on warnings too."},
+		{Name: "TIMEOUT", Modes: modes(online), Value: duration(&s.Timeout), Help: "How long to wait for a broker that does not answer. Default: " + broker.DefaultPatience.String() + "; 5m for wait."},
+		{Name: "TRANSPORT", Modes: modes(planning), Value: choice(&s.Transport, broker.Auto, broker.AMQP, broker.HTTP), Help: "How to write queues, exchanges and bindings. Default: auto."},
+		{Name: "OUTPUT", Value: choice(&s.Output, "text", "json", "markdown"), Help: "The form of the result. Default: text."},
+		{Name: "OUTPUT_FILE", Value: text(&s.OutputFile), Help: "Write the result here. Default: -, standard output."},
+		{Name: "VERBOSE", Value: onOff(&s.Verbose), Help: "Log each change, and list every undeclared object."},
+		{Name: "SCHEDULE", Modes: modes("drift apply"), Value: text(&s.Schedule), Help: "Keep running on a cron schedule, such as */5 * * * * or @every 1m."},
+		{Name: "LISTEN", Modes: modes("drift apply"), Value: text(&s.Listen), Help: "With SCHEDULE, serve metrics and health here, such as :9090."},
+		{Name: "WEBHOOK_URL", Modes: modes("drift apply"), Value: text(&s.WebhookURL), Secret: true, Help: "Gets a Slack-compatible message when drift appears, changes or clears."},
+		{Name: "INCLUDE_BROKER", Modes: modes("export"), Value: onOff(&s.IncludeBroker), Help: "Add a broker block, with variables for the credentials."},
+		{Name: "INCLUDE_USERS", Modes: modes("export"), Value: onOff(&s.IncludeUsers), Help: "Keep users and permissions in an export narrowed by VHOSTS."},
+		{Name: "EXCHANGE", Modes: modes("route import"), Value: text(&s.Exchange), Help: "The exchange that the message is published to."},
+		{Name: "ROUTING_KEY", Modes: modes("route peek replay"), Value: text(&s.RoutingKey), Help: "The message's key; for peek and replay, a key or topic pattern to select by."},
+		{Name: "HEADERS", Modes: modes("route"), Value: text(&s.Headers), Help: "The message's headers as YAML, such as {tier: 2}."},
+		{Name: "ERROR_TEXT", Modes: modes("peek replay"), Value: text(&s.ErrorText), Help: "Select the messages whose error contains this."},
+		{Name: "LIMIT", Modes: modes("peek replay"), Value: count(&s.Limit), Help: "The most messages to take from each queue. Default: 10 for peek, all for replay."},
+		{Name: "GRAPH_FORMAT", flag: "format", Modes: modes("graph"), Value: choice(&s.GraphFormat, "mermaid", "dot"), Help: "Default: mermaid."},
+		{Name: "GRAPH_PLAN", flag: "plan", Modes: modes("graph"), Value: onOff(&s.GraphPlan), Help: "Compare with the broker, and colour the changes."},
+		{Name: "SHOW_GENERATED", Modes: modes("graph"), Value: onOff(&s.ShowGenerated), Help: "Draw generated objects, in place of folding them into their queue."},
+		{Name: "TEMPLATE", Modes: modes("init"), Value: text(&s.Template), Help: "The template to write. Default: minimal."},
+		{Name: "FORCE", Modes: modes("init"), Value: onOff(&s.Force), Help: "Overwrite OUTPUT_FILE."},
+	}, connection)
+}
