@@ -1,0 +1,83 @@
+package graph
+
+import (
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// foldable finds the generated exchanges and queues that a note can stand
+// for: those that are tied to nothing but their owner and each other.
+func foldable(t *topology.Topology) map[topology.Ref]*topology.Origin {
+	folded := map[topology.Ref]*topology.Origin{}
+	for _, object := range t.Objects() {
+		if origin, ref := object.Info().Origin, object.Ref(); origin != nil && ref.Kind.Immutable {
+			folded[ref] = origin
+		}
+	}
+	// Declared bindings come first, so what they bring into view takes its generated neighbours along.
+	for binding := range topology.All[*topology.Binding](t) {
+		from, to, origin := binding.From(), binding.To(), binding.Origin
+		switch {
+		case origin == nil:
+			delete(folded, from)
+			if target := folded[to]; target != nil && target.Block != topology.BlockDelay {
+				delete(folded, to)
+			}
+		case origin.Block == topology.BlockDebug:
+		case folded[from] == nil || folded[to] == nil && to != origin.Owner:
+			delete(folded, from)
+			delete(folded, to)
+		}
+	}
+	return folded
+}
+
+// owner returns the node that a folded object is part of.
+func (b *builder) owner(ref topology.Ref) *node {
+	for b.folded[ref] != nil { // a partition's retry queue belongs to the partition's own owner
+		ref = b.folded[ref].Owner
+	}
+	return b.node(ref)
+}
+
+// markOwner shows a change to a folded object on its owner.
+func (b *builder) markOwner(ref topology.Ref, m mark) {
+	owner := b.owner(ref)
+	switch {
+	case !m.changed():
+	case owner.mark == unmarked && b.topology.Get(owner.ref) == nil:
+		owner.mark = m // a partitioned queue is nothing but its parts
+	case owner.mark == unmarked || b.topology.Get(owner.ref) == nil && owner.mark != m:
+		owner.mark = updated
+	}
+}
+
+// noteFolded says on each node what was folded into it.
+func (b *builder) noteFolded() {
+	waits, partitions := map[topology.Ref][]string{}, map[*node]int{}
+	for queue := range topology.All[*topology.Queue](b.topology) {
+		origin := b.folded[queue.Ref()]
+		if origin == nil {
+			continue
+		}
+		switch owner := b.owner(origin.Owner); origin.Block {
+		case topology.BlockRetry:
+			waits[origin.Owner] = append(waits[origin.Owner], b.ttl(queue))
+		case topology.BlockDelay:
+			owner.note("delay " + b.ttl(queue))
+		case topology.BlockDebug:
+			owner.note("debug queue")
+		case topology.BlockPartitions:
+			partitions[owner]++
+			owner.kind = b.describe(queue)
+			b.deadLetter(owner, queue)
+		}
+	}
+	for ref, steps := range waits { // the partitions of one queue all give the same note
+		b.owner(ref).note("retry " + strings.Join(steps, ", "))
+	}
+	for owner, count := range partitions {
+		owner.notes = append([]string{topology.Count(count, "partition")}, owner.notes...)
+	}
+}
