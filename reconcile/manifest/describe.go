@@ -100,13 +100,13 @@ func (d describer) resource(vhost *VirtualHost, object topology.Object) {
 			value.Set(reflect.ValueOf(d.withoutCredentials(ref.Name+"_"+strings.TrimSuffix(f.key, "Uri"), value.Interface().([]string))))
 		}
 	}
-	if user, ok := written.Interface().(*topology.User); ok {
-		user.HashingAlgorithm = unless(user.HashingAlgorithm, "sha256")
-		if user.Password != "" {
-			user.Password = "${" + d.variable(user.Name+"_PASSWORD") + "}"
-		} else if user.PasswordHash == "" { // unset, it leaves the password that the broker has
-			user.Password, user.HashingAlgorithm = "${"+d.variable(user.Name+"_PASSWORD")+":-}", ""
-		}
+	switch o := written.Interface().(type) {
+	case *topology.Policy:
+		o.ApplyTo = unless(o.ApplyTo, "all")
+	case *topology.OperatorPolicy:
+		o.ApplyTo = unless(o.ApplyTo, "queues")
+	case *topology.User:
+		d.user(o)
 	}
 	fields := resourceFields(d.document)
 	if !ref.Kind.Global {
@@ -116,6 +116,18 @@ func (d describer) resource(vhost *VirtualHost, object topology.Object) {
 		if f.kind == ref.Kind {
 			f.add(written.Interface().(topology.Object))
 		}
+	}
+}
+
+func (d describer) user(user *topology.User) {
+	if len(user.Tags) == 0 {
+		user.Tags = nil
+	}
+	user.HashingAlgorithm = unless(user.HashingAlgorithm, "sha256")
+	if user.Password != "" {
+		user.Password = "${" + d.variable(user.Name+"_PASSWORD") + "}"
+	} else if user.PasswordHash == "" { // unset, it leaves the password that the broker has
+		user.Password, user.HashingAlgorithm = "${"+d.variable(user.Name+"_PASSWORD")+":-}", ""
 	}
 }
 
@@ -135,9 +147,14 @@ func (d describer) withoutCredentials(name string, uris []string) []string {
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
-// variable returns a name that a shell can set, and that no other secret has.
+// VariableName makes of words a name that a shell can set.
+func VariableName(words string) string {
+	return "RABBITMQ_" + strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(words), "_"), "_")
+}
+
+// variable returns a name that no other secret has.
 func (d describer) variable(words string) string {
-	base := "RABBITMQ_" + strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(words), "_"), "_")
+	base := VariableName(words)
 	name := base
 	for n := 2; d.variables[name]; n++ {
 		name = base + "_" + strconv.Itoa(n)

@@ -15,6 +15,7 @@ import "github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 // Document is one YAML document.
 type Document struct {
 	topology.Source    `yaml:"-"`
+	Location           *Location         `yaml:"location,omitempty" doc:"Makes this document one cluster's own. Documents without it are shared by all locations."`
 	Broker             *Broker           `yaml:"broker,omitempty" doc:"Where to connect when the environment does not say."`
 	Variables          map[string]string `yaml:"variables,omitempty" doc:"Values for ${NAME}. They win over the environment; null leaves a name to it."`
 	Naming             *Naming           `yaml:"naming,omitempty" doc:"How generated objects are named, and rules for declared names."`
@@ -30,11 +31,26 @@ type Document struct {
 type Broker struct {
 	topology.Source `yaml:"-"`
 	ManagementURL   string   `yaml:"managementUrl,omitempty" format:"secret" doc:"The management API. Default: http://localhost:15672."`
+	AMQPHosts       []string `yaml:"amqpHosts,omitempty" format:"name" doc:"The AMQP addresses, as host or host:port. Default: the host of managementUrl."`
 	Username        string   `yaml:"username,omitempty" format:"secret" doc:"Default: guest."`
 	Password        string   `yaml:"password,omitempty" format:"secret" doc:"Best given as a variable."`
 	VirtualHosts    []string `yaml:"virtualHosts,omitempty" format:"name" doc:"If given, exactly the vhosts that this document declares."`
 	// UsesEnvironment is set where a variable of the environment went into the block.
 	UsesEnvironment bool `yaml:"-"`
+}
+
+// Location is one of several clusters that a run applies to.
+type Location struct {
+	topology.Source `yaml:"-"`
+	Name            string   `yaml:"name" short:"scalar" format:"name" doc:"The location's name."`
+	FederationURI   []string `yaml:"federationUri,omitempty" format:"secret" doc:"The AMQP URI, without a vhost, by which a mesh reaches this location; or one for each node."`
+}
+
+// Mesh federates a vhost with the vhost of that name in every other location.
+type Mesh struct {
+	topology.Source `yaml:"-"`
+	Exchanges       string         `yaml:"exchanges,omitempty" doc:"A regular expression over the exchanges to federate, through a policy named mesh. Without it, write the policy yourself."`
+	Options         topology.Table `yaml:"options,omitempty" doc:"RabbitMQ's upstream keys, such as expires."`
 }
 
 // Naming replaces the words in generated names.
@@ -77,6 +93,7 @@ type VirtualHost struct {
 	Policies            []*topology.Policy             `yaml:"policies,omitempty" doc:"Policies."`
 	OperatorPolicies    []*topology.OperatorPolicy     `yaml:"operatorPolicies,omitempty" doc:"Operator policies."`
 	FederationUpstreams []*topology.FederationUpstream `yaml:"federationUpstreams,omitempty" doc:"Federation upstreams; a policy puts them to use."`
+	Mesh                *Mesh                          `yaml:"mesh,omitempty" doc:"An upstream for each other location, named after it."`
 	Shovels             []*topology.Shovel             `yaml:"shovels,omitempty" doc:"Dynamic shovels."`
 	Tests               []*topology.RoutingTest        `yaml:"tests,omitempty" doc:"Routing tests, which validate runs."`
 	Metadata            map[string]string              `yaml:"metadata,omitempty" doc:"Notes that never reach the broker."`

@@ -76,6 +76,7 @@ func (e *expander) expandVHost() {
 	}
 	e.declareResources(resourceFields(vhost), vhost.Name)
 	e.defaultPermissions()
+	e.mesh()
 
 	e.findSinks()
 	delays := map[string]string{}

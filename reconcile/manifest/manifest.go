@@ -20,6 +20,11 @@ type Manifest struct {
 	Broker   Broker
 	// Diagnostics are in the order of their positions.
 	Diagnostics []topology.Diagnostic
+	// Locations holds, where the files name any, what each location's own
+	// documents and the shared ones say. Topology and Broker are then empty.
+	Locations []*Manifest
+	// Location is the name of an entry of Locations.
+	Location string
 
 	files   []File
 	secrets []string
@@ -39,27 +44,14 @@ type loader struct {
 	incomplete bool
 	// overfull is set once the limit on objects has been reported.
 	overfull bool
+	// peers are the location blocks of the other locations.
+	peers []root
 }
 
 // Load merges files into one topology, and finds every fault that it can in
 // one pass. environment gives the value of a variable, or "" where it is unset.
 func Load(files []File, environment func(name string) string) *Manifest {
-	m := &Manifest{Topology: &topology.Topology{}, files: files}
-	l := &loader{manifest: m, variables: &variables{defined: map[string]definition{}, environment: environment, onSecret: m.hide}}
-	merged := l.merge(l.decode(files))
-	if merged.Broker != nil {
-		m.Broker = *merged.Broker
-	}
-	l.expand(merged)
-	m.Report(l.faults...)
-	return m
-}
-
-func (l *loader) decode(files []File) []*Document {
-	type root struct {
-		decoder
-		node *yaml.Node
-	}
+	l := newLoader(files, environment)
 	var roots []root
 	for _, file := range files {
 		nodes, fault := parse(file)
@@ -67,18 +59,42 @@ func (l *loader) decode(files []File) []*Document {
 			l.faults, l.incomplete = append(l.faults, *fault), true
 		}
 		for _, node := range nodes {
-			roots = append(roots, root{decoder{l, file.Name}, node})
+			roots = append(roots, root{file.Name, node})
 		}
 	}
+	if !l.loadLocations(roots) {
+		l.load(roots)
+	}
+	return l.manifest
+}
+
+// root is one document of a file.
+type root struct {
+	file string
+	node *yaml.Node
+}
+
+func newLoader(files []File, environment func(name string) string) *loader {
+	m := &Manifest{Topology: &topology.Topology{}, files: files}
+	return &loader{manifest: m, variables: &variables{defined: map[string]definition{}, environment: environment, onSecret: m.hide}}
+}
+
+func (l *loader) load(roots []root) {
 	for _, r := range roots { // first, because any file may use another's variables
-		r.defineVariables(r.node)
+		decoder{l, r.file}.defineVariables(r.node)
 	}
 	documents := make([]*Document, len(roots))
 	for i, r := range roots {
 		documents[i] = &Document{}
-		r.block(r.node, reflect.ValueOf(documents[i]).Elem(), "the file")
+		decoder{l, r.file}.block(r.node, reflect.ValueOf(documents[i]).Elem(), "the file")
 	}
-	return documents
+	merged := l.merge(documents)
+	if merged.Broker != nil {
+		l.manifest.Broker = *merged.Broker
+	}
+	l.checkLocation(merged)
+	l.expand(merged)
+	l.manifest.Report(l.faults...)
 }
 
 func (d decoder) defineVariables(root *yaml.Node) {

@@ -54,7 +54,7 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 		roots = append(roots, document.Content[0])
 	}
 	if len(roots) == 0 {
-		return nil, fault("empty-file", 1, 1, "the file holds no topology", "check that it was saved or mounted whole; `sprmq init` writes a first one")
+		return nil, fault("empty-file", 1, 1, "the file is empty, or holds only comments", "check that it was saved or mounted whole; `sprmq init` writes a first one")
 	}
 	return roots, nil
 }

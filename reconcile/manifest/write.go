@@ -18,19 +18,22 @@ import (
 // flowWidth is the most characters of a block or a list that go on one line.
 const flowWidth = 70
 
-// Write gives the YAML that Load reads back as document. Secret fields are
+// Write gives the YAML that Load reads back as documents. Secret fields are
 // written as they are, so that they can hold a ${VARIABLE}; all other text is escaped.
-func Write(document *Document) ([]byte, error) {
+func Write(documents ...*Document) ([]byte, error) {
 	var text bytes.Buffer
 	dumper, err := yaml.NewDumper(&text, yaml.WithV4Defaults(), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
 	if err != nil {
 		return nil, err
 	}
-	root := encode(reflect.ValueOf(document), field{})
-	if len(root.Content) == 0 {
-		root.Content = []*yaml.Node{plainNode("virtualHosts"), {Kind: yaml.SequenceNode}}
+	for _, document := range documents {
+		root := encode(reflect.ValueOf(document), field{})
+		if len(root.Content) == 0 {
+			root.Content = []*yaml.Node{plainNode("virtualHosts"), {Kind: yaml.SequenceNode}}
+		}
+		err = errors.Join(err, dumper.Dump(root))
 	}
-	err = errors.Join(dumper.Dump(root), dumper.Close())
+	err = errors.Join(err, dumper.Close())
 	return text.Bytes(), err
 }
 

@@ -186,4 +186,5 @@ const (
 	BlockUnroutable  Block = "unroutable"
 	BlockPartitions  Block = "partitions"
 	BlockPermissions Block = "permissions"
+	BlockMesh        Block = "mesh"
 )

@@ -24,10 +24,21 @@ var KindUser = &Kind{
 		return &User{
 			Name: row.Text("name"), PasswordHash: row.Text("password_hash"),
 			HashingAlgorithm: strings.TrimPrefix(row.Text("hashing_algorithm"), hashingPrefix),
-			// Before 3.9 the tags were one text.
-			Tags: strings.FieldsFunc(strings.Join(row.Texts("tags"), ","), func(r rune) bool { return r == ',' || r == ' ' }),
+			Tags:             SplitTags(row.Texts("tags")),
 		}
 	},
+}
+
+// SplitTags reads tags as the broker does: a text may hold several, between commas. The result is sorted.
+func SplitTags(texts []string) []string {
+	tags := []string{}
+	for tag := range strings.SplitSeq(strings.Join(texts, ","), ",") {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }
 
 // User is a login.
@@ -50,7 +61,7 @@ func (u *User) Ref() Ref { return UserRef(u.Name) }
 
 // Fields implements Object.
 func (u *User) Fields() Table {
-	fields := Table{"tags": listOf[Text](slices.Sorted(slices.Values(u.Tags)))}
+	fields := Table{"tags": listOf[Text](SplitTags(u.Tags))}
 	if u.Password != "" {
 		fields["password"] = Secret("plain " + u.Password)
 	} else if u.PasswordHash != "" {
@@ -107,7 +118,7 @@ func (u *User) Path() []string { return []string{"users", u.Name} }
 
 // Body implements Resource.
 func (u *User) Body() Table {
-	body := Table{"tags": Text(strings.Join(u.Tags, ","))}
+	body := Table{"tags": Text(strings.Join(SplitTags(u.Tags), ","))}
 	if u.Password != "" {
 		return body.With(Table{"password": Text(u.Password)})
 	}

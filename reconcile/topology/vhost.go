@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 )
 
@@ -14,7 +13,7 @@ var KindVHost = &Kind{
 		row = row.Table("metadata").With(row)
 		vhost := &VHost{
 			Meta: Meta{VHost: row.Text("name")}, Name: row.Text("name"),
-			Description: new(row.Text("description")), Tags: append([]string{}, row.Texts("tags")...),
+			Description: new(row.Text("description")), Tags: SplitTags(row.Texts("tags")),
 		}
 		if queueType := row.Text("default_queue_type"); queueType != "undefined" {
 			vhost.DefaultQueueType = QueueType(queueType)
@@ -45,7 +44,7 @@ func (v *VHost) Fields() Table {
 		fields["description"] = Text(*v.Description)
 	}
 	if v.Tags != nil {
-		fields["tags"] = listOf[Text](slices.Sorted(slices.Values(v.Tags)))
+		fields["tags"] = listOf[Text](SplitTags(v.Tags))
 	}
 	if v.DefaultQueueType != "" {
 		fields["defaultQueueType"] = Text(v.DefaultQueueType)
@@ -69,7 +68,7 @@ func (v *VHost) Path() []string { return []string{"vhosts", v.Name} }
 
 // Body implements Resource.
 func (v *VHost) Body() Table {
-	body := Table{"description": Text(*cmp.Or(v.Description, new(""))), "tags": Text(strings.Join(v.Tags, ","))}
+	body := Table{"description": Text(*cmp.Or(v.Description, new(""))), "tags": Text(strings.Join(SplitTags(v.Tags), ","))}
 	if v.DefaultQueueType != "" {
 		body["default_queue_type"] = Text(v.DefaultQueueType)
 	}

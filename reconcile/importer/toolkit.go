@@ -1,0 +1,152 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// retryNaming is what the toolkit numbers its retry queues by.
+type retryNaming int
+
+const (
+	bySeconds retryNaming = iota
+	byAttempt             // as in the fork that has federation folders
+)
+
+// isToolkit looks for a vhost at the root.
+func isToolkit(root entry) bool {
+	for _, value := range root.values {
+		vhost, _ := value.(topology.Table)
+		for _, key := range []string{"parameters", "exchanges", "queues", "permissions", "policies"} {
+			if _, isBlock := vhost[key].(topology.Table); isBlock {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// mapping is one vhost of an admin-toolkit file.
+type mapping struct {
+	*target
+	from      entry
+	vhost     string
+	withDL    bool
+	queueType topology.QueueType
+	naming    retryNaming
+}
+
+func (t *target) readToolkit(root entry, naming retryNaming) {
+	for vhost, e := range root.named() {
+		parameters := e.child("parameters")
+		m := mapping{t, e, vhost, parameters.flag("with_dl", false), topology.QueueType(parameters.text("queue_type")), naming}
+		withUnroutable := parameters.flag("with_unroutable", false)
+		parameters.done()
+
+		m.declare(&topology.VHost{Name: vhost})
+		if m.withDL || withUnroutable {
+			m.declare(&topology.Exchange{Name: "unroutable", Type: topology.Fanout, Durable: true})
+			m.declare(newQueue("unroutable", true, false, nil, m.queueType))
+			m.route("unroutable", "unroutable", "")
+		}
+		if m.withDL {
+			m.catchAllExchange("dl", topology.Direct)
+		}
+		for name, block := range e.child("exchanges").named() {
+			exchange := apiExchange(name, block, false)
+			if block.flag("with_unroutable", withUnroutable) {
+				exchange.Arguments[topology.ArgAlternateExchange] = topology.Text("unroutable")
+			}
+			m.declare(exchange)
+		}
+		for name, block := range e.child("queues").named() {
+			m.readQueue(name, block)
+		}
+		for user, block := range e.child("permissions").named() {
+			m.declare(&topology.Permission{User: user, Rights: apiRights(block, topology.Rights{})})
+		}
+		for name, block := range e.child("policies").named() {
+			m.declare(t.apiPolicy(name, vhost, block))
+		}
+	}
+}
+
+func (m mapping) declare(object topology.Object) { m.add(m.from, m.vhost, object) }
+
+func (m mapping) route(exchange, queue, key string) {
+	m.bind(m.from, m.vhost, &topology.Binding{Exchange: exchange, Destination: queue, RoutingKey: key})
+}
+
+// catchAllExchange names its alternate exchange even where the toolkit does not make that one.
+func (m mapping) catchAllExchange(name string, kind topology.ExchangeType) {
+	m.declare(&topology.Exchange{Name: name, Type: kind, Durable: true, Arguments: topology.Table{topology.ArgAlternateExchange: topology.Text("unroutable")}})
+}
+
+func deadLetterTo(exchange, key string) topology.Table {
+	return topology.Table{topology.ArgDeadLetterExchange: topology.Text(exchange), topology.ArgDeadLetterRoutingKey: topology.Text(key)}
+}
+
+// waitingRoom holds each message for a time, and then hands it to queue through exchange.
+func (m mapping) waitingRoom(name string, milliseconds int64, exchange, queue string) {
+	m.declare(newQueue(name, true, false, deadLetterTo(exchange, queue).With(topology.Table{topology.ArgMessageTTL: topology.Int(milliseconds)}), m.queueType))
+	m.route(exchange, queue, queue)
+}
+
+func (m mapping) readQueue(name string, e entry) {
+	queue := apiQueue(name, e, false, "")
+	queue.Type = cmp.Or(m.queueType, queue.Type)
+	_, retries := e.values["retries"].(topology.List) // even an empty list implies with_dl
+	if e.flag("with_dl", m.withDL) || retries {
+		queue.Arguments = queue.Arguments.With(deadLetterTo("dl", name))
+		m.catchAllExchange("dl", topology.Direct)
+		m.declare(newQueue(name+"_dl", true, false, nil, m.queueType))
+		m.route("dl", name+"_dl", name)
+	}
+	m.declare(queue)
+
+	if retries {
+		m.catchAllExchange("retry", topology.Topic)
+	} else if e.take("retries") != nil {
+		e.fail("retries", "this must be a list of seconds, such as [5, 25]")
+	}
+	for i, text := range e.texts("retries") {
+		seconds, key := e.wholeOf("retries", text), fmt.Sprintf("%s_retry_%d", name, i+1)
+		room := key
+		if m.naming == bySeconds {
+			room = fmt.Sprintf("%s_retry_%d", name, seconds)
+		}
+		m.waitingRoom(room, seconds*1000, "retry", name)
+		m.route("retry", room, key)
+	}
+
+	entrance := name
+	if e.take("delay") != nil {
+		delay := e.whole("delay")
+		entrance = fmt.Sprintf("%s_delay_%d", name, delay)
+		m.declare(&topology.Exchange{Name: "delay", Type: topology.Direct, Durable: true})
+		m.waitingRoom(entrance, delay, "delay", name)
+	}
+	for i, item := range e.items("bindings") {
+		if short, isShort := item.(topology.Text); isShort { // exchange:key, where the toolkit ends the key at any further colon
+			parts := strings.Split(string(short)+":", ":")
+			m.route(parts[0], entrance, parts[1])
+		} else {
+			m.readBinding(entrance, e.inner(fmt.Sprintf("%s[%d]", e.pathTo("bindings"), i), item))
+		}
+	}
+}
+
+func (m mapping) readBinding(queue string, e entry) {
+	binding := &topology.Binding{Exchange: e.text("exchange"), Destination: queue, RoutingKey: e.text("routing_key"), Arguments: e.table("matches")}
+	if match := cmp.Or(e.text("x-match"), "all"); len(binding.Arguments) > 0 {
+		binding.Arguments[topology.ArgMatch] = topology.Text(match)
+	}
+	if binding.Exchange == "" {
+		e.fail("", "the binding has no exchange; add one")
+	}
+	m.bind(e, m.vhost, binding)
+	e.done()
+}

@@ -1,0 +1,125 @@
+package manifest
+
+import (
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// maxLocations bounds how often the shared documents are expanded.
+const maxLocations = 64
+
+// loadLocations loads each location by itself, and reports whether the files name any.
+func (l *loader) loadLocations(roots []root) bool {
+	var names []string
+	owners, blocks := make([]string, len(roots)), make([]root, len(roots))
+	for i, r := range roots {
+		d := decoder{l, r.file}
+		block := d.find(r.node, "location")
+		if block == nil {
+			continue
+		}
+		name := block
+		if block.Kind == yaml.MappingNode {
+			name = d.find(block, "name")
+		}
+		// A document whose location is not known must never pass for a shared one.
+		if name == nil || isNull(name) || !variableName.MatchString(name.Value) {
+			l.fault("invalid-location", d.at(block), "the location has no plain name", "name it with letters, digits, dots, dashes and underscores, and no variable")
+			continue
+		}
+		if owners[i], blocks[i] = name.Value, (root{r.file, block}); slices.Contains(names, name.Value) {
+			continue
+		}
+		if names = append(names, name.Value); len(names) > maxLocations {
+			l.fault("too-complex", d.at(name), fmt.Sprintf("the files name more than %d locations", maxLocations), "split them over several runs")
+			l.manifest.Report(l.faults...)
+			return true
+		}
+	}
+	var diagnostics []topology.Diagnostic
+	for _, name := range names {
+		one := newLoader(l.manifest.files, l.variables.environment)
+		one.manifest.Location, one.faults, one.incomplete = name, slices.Clone(l.faults), l.incomplete
+		var own []root
+		for i, owner := range owners {
+			if owner == "" || owner == name {
+				own = append(own, roots[i])
+			} else {
+				one.peers = append(one.peers, blocks[i])
+			}
+		}
+		one.load(own)
+		l.manifest.Locations = append(l.manifest.Locations, one.manifest)
+		l.manifest.secrets = append(l.manifest.secrets, one.manifest.secrets...)
+		diagnostics = append(diagnostics, one.manifest.Diagnostics...)
+	}
+	l.manifest.Report(diagnostics...)
+	return len(names) > 0
+}
+
+// find returns the value of key, or nil.
+func (d decoder) find(mapping *yaml.Node, key string) *yaml.Node {
+	if mapping.Kind == yaml.MappingNode {
+		for _, entry := range d.pairs(mapping) {
+			if entry.key.Value == key {
+				return entry.value
+			}
+		}
+	}
+	return nil
+}
+
+// checkLocation demands an address, because a location takes none from the environment.
+func (l *loader) checkLocation(document *Document) {
+	if broker := l.manifest.Broker; document.Location != nil && broker.ManagementURL == "" && len(broker.AMQPHosts) == 0 && len(l.faults) == 0 {
+		l.fault("missing-location-broker", document.Location.At("name"), fmt.Sprintf("location %s has no address", document.Location.Name),
+			"give this document a broker block with managementUrl, username and password")
+	}
+}
+
+// mesh draws from each other location directly, so the broker's default of one hop delivers each message once.
+func (e *expander) mesh() {
+	block := e.vhost.Mesh
+	if block == nil {
+		return
+	}
+	if e.manifest.Location == "" && !e.incomplete {
+		e.fault("mesh-without-locations", block.At(), "a mesh links locations, and the files name none", "add a document with a location for each cluster, or write federationUpstreams")
+	}
+	meta := topology.Meta{Source: block.Source, VHost: e.vhost.Name, Origin: &topology.Origin{Block: topology.BlockMesh, Owner: topology.VHostRef(e.vhost.Name)}}
+	for _, node := range e.peers {
+		var peer Location
+		before := len(e.faults)
+		decoder{e.loader, node.file}.block(node.node, reflect.ValueOf(&peer).Elem(), "location")
+		if len(peer.FederationURI) == 0 && len(e.faults) == before {
+			e.fault("missing-federation-uri", peer.At("name"), fmt.Sprintf("a mesh cannot reach location %s", peer.Name), "add federationUri to its location block")
+		}
+		upstream := &topology.FederationUpstream{Meta: meta, Name: peer.Name, Options: block.Options}
+		for _, uri := range peer.FederationURI {
+			address, query, _ := strings.Cut(uri, "?")
+			if address = strings.TrimSuffix(address, "/"); strings.Count(address, "/") != len("//") {
+				e.fault("invalid-uri", peer.At("federationUri"), "federationUri must be an address without a vhost", "write amqp://USER:PASSWORD@HOST, with any / or ? in the password percent-encoded")
+			}
+			upstream.URI = append(upstream.URI, strings.TrimSuffix(address+"/"+url.PathEscape(e.vhost.Name)+"?"+query, "?"))
+		}
+		if len(e.faults) == before {
+			e.faults = append(e.faults, upstream.Check()...)
+			e.generate(upstream)
+		}
+	}
+	e.topology.Mentioned = append(e.topology.Mentioned, topology.Scope{Kind: topology.KindFederationUpstream, VHost: e.vhost.Name})
+	if block.Exchanges != "" {
+		e.topology.Mentioned = append(e.topology.Mentioned, topology.Scope{Kind: topology.KindPolicy, VHost: e.vhost.Name})
+		e.generate(&topology.Policy{
+			Meta: meta, Name: "mesh", Pattern: block.Exchanges, ApplyTo: "exchanges",
+			Definition: topology.Table{"federation-upstream-set": topology.Text("all")},
+		})
+	}
+}
