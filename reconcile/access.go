@@ -24,18 +24,23 @@ func (r *run) harmToOperator(change *topology.Change) string {
 	case nil:
 		return "delete"
 	case *topology.User:
-		if !slices.Contains(to.Tags, "administrator") {
+		if !slices.Contains(topology.SplitTags(to.Tags), "administrator") {
 			return "take the administrator tag from"
 		}
 		changesPassword := slices.ContainsFunc(change.Fields, func(diff topology.FieldDiff) bool { return diff.Path == "password" })
 		if changesPassword && !to.Accepts(r.broker.Endpoint().Password) {
 			return "change the password of"
 		}
+		return ""
 	case *topology.Permission:
-		for _, right := range []string{to.Configure, to.Write, to.Read} {
-			if !slices.Contains([]string{".*", "^.*", "^.*$", ".+"}, right) {
-				return "narrow the rights of"
-			}
+		// A first entry only grants, except in a new vhost, whose creator starts with every right.
+		if change.From == nil && r.live.Get(topology.VHostRef(to.VHost)) != nil {
+			return ""
+		}
+	}
+	for _, diff := range change.Fields {
+		if pattern, _ := diff.To.(topology.Text); !slices.Contains([]topology.Text{".*", "^.*", "^.*$", ".+"}, pattern) {
+			return "narrow the rights of"
 		}
 	}
 	return ""

@@ -11,6 +11,9 @@ import (
 // Export writes what the broker holds as a topology file, with no password or
 // hash in it. Files are optional: they lend their broker block and their vhosts.
 func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
+	if len(options.Locations) > 0 && len(options.Files) == 0 && options.YAML == nil {
+		return nil, &Result{}, invalid("LOCATIONS needs the files that name them; set SPHERE_RABBITMQ_TOPOLOGY_FILE")
+	}
 	result, from := &Result{}, &target{manifest: &manifest.Manifest{}, options: options, wanted: &topology.Topology{}}
 	vhosts := options.VHosts
 	if len(options.Files) > 0 || options.YAML != nil {
@@ -18,6 +21,9 @@ func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
 		targets, err := load(options, result)
 		if err != nil {
 			return nil, result, err
+		}
+		if len(targets) > 1 {
+			return nil, result, invalid("an export is of one broker, and the files name %d locations; choose one with SPHERE_RABBITMQ_LOCATIONS", len(targets))
 		}
 		if from = targets[0]; len(vhosts) == 0 {
 			vhosts = from.wanted.VHosts()
@@ -28,6 +34,7 @@ func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
 		return nil, result, err
 	}
 	defer r.broker.Close()
+	result.Secrets = append(result.Secrets, r.broker.Endpoint().Password)
 	ours, err := r.readForExport(ctx, vhosts)
 	if err != nil {
 		return nil, result, err

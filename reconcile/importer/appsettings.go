@@ -48,17 +48,29 @@ func (t *target) readAppSettings(root entry) bool {
 			e.fail("VirtualHost", "the connections use several vhosts, and only the program knows which holds what; name one in SPHERE_RABBITMQ_VHOSTS")
 		}
 	}
-	if vhost == "" {
+	if t.usedVHost = true; vhost == "" {
 		vhost = t.assumedVHost(root)
 	}
 	for i, e := range found.exchanges {
-		t.readExchangeSection(vhost, found.names[i], e)
+		t.readExchangeSection(vhost, t.exchangeName(found.names[i], len(found.names) == 1, e), e)
 	}
 	return true
 }
 
+// exchangeName must be given or assumed, because only the program's AddExchange call holds it.
+func (t *target) exchangeName(section string, only bool, e entry) string {
+	for _, given := range t.options.Exchanges {
+		key, name, paired := strings.Cut(given, "=")
+		if paired && strings.EqualFold(key, section) || !paired && only {
+			t.named[given] = true
+			return cmp.Or(name, given)
+		}
+	}
+	e.note("", fmt.Sprintf("the exchange takes the section's name, since its own is only in the program's AddExchange call; give that as SPHERE_RABBITMQ_EXCHANGE=%s=NAME", topology.Show(section)))
+	return section
+}
+
 func (t *target) readExchangeSection(vhost, name string, e entry) {
-	e.note("", fmt.Sprintf("the exchange is written as %s, since only the program's AddExchange call holds its name; correct it before you apply", topology.Show(name)))
 	t.add(e, vhost, &topology.Exchange{
 		Name: name, Type: topology.ExchangeType(cmp.Or(e.text("Type"), "direct")),
 		Durable: e.flag("Durable", true), AutoDelete: e.flag("AutoDelete", false), Arguments: dotNetArguments(e),

@@ -22,7 +22,7 @@ func (t *target) readDefinitions(root entry) {
 	root.ignore("rabbit_version", "rabbitmq_version", "product_name", "product_version", "rabbitmq_definition_format", "original_cluster_name", "explanation")
 	var only string
 	if original := root.text("original_vhost_name"); original != "" {
-		only = cmp.Or(t.options.VHost, original)
+		only, t.usedVHost = cmp.Or(t.options.VHost, original), true
 		t.readVHost(only, root)
 	}
 	vhostOf := func(e entry) string {

@@ -45,6 +45,9 @@ func (r *run) readFederation(global entry, mappings []entry) []*manifest.Documen
 			locations.fail(name, "the location has no host; list at least one")
 			continue
 		}
+		if len(hosts) > 1 {
+			locations.note(name, "its hosts are taken for one cluster, and the first is written as its address")
+		}
 		if own[name] == nil {
 			locations.note(name, "no file of this name was given, so the location holds only what is shared")
 		}
@@ -59,8 +62,8 @@ func (r *run) readFederation(global entry, mappings []entry) []*manifest.Documen
 		document := location.describe()
 		document.Location = &manifest.Location{Name: name}
 		document.Broker = &manifest.Broker{
-			ManagementURL: "http://" + hosts[0] + ":15672", AMQPHosts: hosts,
-			Username: admin.text("login"), Password: "${" + manifest.VariableName("location_"+name+"_password") + "}",
+			ManagementURL: "http://" + hosts[0] + ":15672",
+			Username:      admin.text("login"), Password: "${" + manifest.LocationVariable(name, "PASSWORD") + "}",
 		}
 		documents = append(documents, document)
 	}

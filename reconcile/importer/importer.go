@@ -19,6 +19,9 @@ import (
 type Options struct {
 	// VHost takes the objects of a file that names no vhost. It defaults to "/".
 	VHost string
+	// Exchanges name the exchanges of an appsettings file, as SECTION=NAME, or
+	// as NAME where it has one section. The default is the section's own name.
+	Exchanges []string
 }
 
 // Result is an import.
@@ -42,7 +45,7 @@ func (n Note) String() string { return topology.Show(n.File) + ": " + n.Subject 
 
 // Import tells each file's format by its content, and merges the files into one topology.
 func Import(files []manifest.File, options Options) (*Result, error) {
-	r := &run{options: options, noted: map[Note]bool{}}
+	r := &run{options: options, noted: map[Note]bool{}, named: map[string]bool{}}
 	var roots []entry
 	for _, file := range files {
 		roots = append(roots, r.parse(file)...)
@@ -56,6 +59,14 @@ func Import(files []manifest.File, options Options) (*Result, error) {
 			into.read(root)
 		}
 		documents = append(documents, into.describe())
+	}
+	for _, given := range options.Exchanges {
+		if !r.named[given] && r.faults == nil {
+			r.faults = append(r.faults, fmt.Errorf("EXCHANGE: %q matches no exchange section of an appsettings file; write SECTION=NAME for each, with commas between", given))
+		}
+	}
+	if options.VHost != "" && !r.usedVHost && r.faults == nil {
+		r.faults = append(r.faults, errors.New("VHOSTS: these files name their own vhosts, and an import is never narrowed; unset it"))
 	}
 	if err := errors.Join(r.faults...); err != nil {
 		return nil, err
@@ -83,6 +94,9 @@ type run struct {
 	notes   []Note
 	noted   map[Note]bool
 	faults  []error
+	// named holds the entries of options.Exchanges that found their section.
+	named     map[string]bool
+	usedVHost bool
 }
 
 func (r *run) note(file, subject, reason string) {
@@ -123,7 +137,7 @@ func (t *target) read(root entry) {
 
 // assumedVHost is for a file that names none.
 func (t *target) assumedVHost(from entry) string {
-	if t.options.VHost == "" {
+	if t.usedVHost = true; t.options.VHost == "" {
 		t.note(from.file, "the vhost", "the file does not name it, so it is written as /; SPHERE_RABBITMQ_VHOSTS gives another")
 	}
 	return cmp.Or(t.options.VHost, "/")

@@ -207,7 +207,7 @@ defaultPermissions: {read: .*}`,
 		"f/shared.yml", "shop: {exchanges: {in: {durable: true}}}",
 		"f/west.yml", "shop: {queues: {q: {durable: true, bindings: [{exchange: in}]}}}",
 		"f/stray.yml", "other: {queues: {q: {durable: true}}}")
-	wantNotes(t, result, "stray.yml", "locations.east")
+	wantNotes(t, result, "stray.yml", "east: no file", "east: its hosts")
 	west := load(t, result).Locations[1]
 	wantObjects(t, west, `
 user app password=(hidden)
@@ -250,6 +250,18 @@ binding Orders -> by-name (by-name)`)
 		t.Errorf("the arguments are %s", got)
 	}
 	wantNotes(t, result, "RabbitMq: left out", "AddExchange", "RequeueFailedMessages", "exclusive")
+}
+
+func TestAppSettingsExchangeNames(t *testing.T) {
+	for _, given := range []string{"shop.orders", "orders=shop.orders"} {
+		result := mustImport(t, importer.Options{Exchanges: []string{given}}, "appsettings.json", appSettings)
+		if load(t, result).Topology.Exchange("shop", "shop.orders") == nil {
+			t.Errorf("%s gave\n%s", given, result.YAML)
+		}
+	}
+	if _, err := importer.Import(files("appsettings.json", appSettings), importer.Options{Exchanges: []string{"Typo=x"}}); err == nil {
+		t.Error("a name for no section passed")
+	}
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

@@ -22,7 +22,7 @@ func (e *expander) declaredBindings() []*topology.Binding {
 	var bindings []*topology.Binding
 	for _, queue := range e.vhost.Queues {
 		for _, entry := range queue.Bindings {
-			if queue.Partitions == 0 {
+			if queue.Partitions == nil {
 				bindings = append(bindings, entry.objects(e.vhost.Name, queue.Name)...)
 			}
 		}

@@ -89,18 +89,20 @@ func (d decoder) block(node *yaml.Node, into reflect.Value, name string) bool {
 	}
 	source.Locate("", d.at(node))
 	var written, read uint64 // one bit for each key of the shape
-	misspelt := false
+	misspelt, afterSecret := false, false
 	for _, entry := range entries {
 		i := slices.IndexFunc(shape, func(f field) bool { return f.key == entry.key.Value })
 		if i < 0 {
-			if into.Type() != reflect.TypeFor[Document]() || !strings.HasPrefix(entry.key.Value, "x-") && entry.key.Value != "$schema" {
+			if afterSecret && isNull(entry.value) { // in {password: a,b} the key b is part of the password
+				d.fault("unknown-key", d.at(entry.key), "a key without a value follows a secret", "put a secret that holds a comma in quotes")
+			} else if into.Type() != reflect.TypeFor[Document]() || !strings.HasPrefix(entry.key.Value, "x-") && entry.key.Value != "$schema" {
 				d.unknownKey(entry.key, shape, name)
 				misspelt = true
 			}
 			continue
 		}
 		f, target := shape[i], into.FieldByIndex(shape[i].index)
-		if isNull(entry.value) {
+		if afterSecret = f.format == formatSecret && node.Style == yaml.FlowStyle; isNull(entry.value) {
 			d.null(entry, target)
 			continue
 		}
@@ -141,14 +143,20 @@ func (d decoder) unknownKey(key *yaml.Node, shape []field, name string) {
 		keys[i] = f.key
 	}
 	// "password:hunter2" without its space is one key.
-	word, _, glued := strings.Cut(key.Value, ":")
+	word, glued := key.Value, false
+	if end := strings.IndexAny(word, ":= "); end > 0 {
+		word, glued = word[:end], slices.Contains(keys, word[:end])
+	}
 	remedy := d.suggest(word, func() []string { return keys }, "the keys here are "+strings.Join(keys, ", "))
 	if glued {
-		remedy = "put a space after the colon"
+		remedy = "put a colon and a space between the key and its value"
 	} else if _, known := topology.KnownArguments[word]; known {
 		remedy = "move it under arguments"
 	}
-	d.fault("unknown-key", d.at(key), fmt.Sprintf("%s has no key %q", name, word), remedy)
+	if word != key.Value {
+		word += "..."
+	}
+	d.fault("unknown-key", d.at(key), fmt.Sprintf("%s has no key %.60q", name, word), remedy)
 }
 
 // null handles a key with no value, which means "not set" unless that could surprise.
@@ -187,8 +195,10 @@ func (d decoder) value(node *yaml.Node, target reflect.Value, f field, source lo
 		}
 		if target.Type() == reflect.TypeFor[topology.Table]() {
 			target.Set(reflect.ValueOf(d.table(node, f, source, 0)))
+		} else {
+			d.pairs(node) // only for its faults: variables have been read already, and metadata is for people
 		}
-		return true // variables have been read already, and metadata is for people
+		return true
 	default:
 		return d.scalar(node, target, f)
 	}
@@ -201,6 +211,9 @@ func (d decoder) list(node *yaml.Node, target reflect.Value, f field, source loc
 	} else if node.Kind != yaml.SequenceNode {
 		d.wrongType(node, f.key, "a list")
 		return false
+	}
+	if len(items) == 0 && f.key == "routingKeys" {
+		d.fault("empty-routing-key", d.at(node), "routingKeys lists no key, so this would bind nothing", "add a key, or remove the binding")
 	}
 	list := reflect.MakeSlice(target.Type(), len(items), len(items))
 	kept := 0

@@ -147,14 +147,14 @@ func (d describer) withoutCredentials(name string, uris []string) []string {
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
-// VariableName makes of words a name that a shell can set.
-func VariableName(words string) string {
-	return "RABBITMQ_" + strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(words), "_"), "_")
+// shellWords makes of words part of a name that a shell can set.
+func shellWords(words string) string {
+	return strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(words), "_"), "_")
 }
 
 // variable returns a name that no other secret has.
 func (d describer) variable(words string) string {
-	base := VariableName(words)
+	base := "RABBITMQ_" + shellWords(words)
 	name := base
 	for n := 2; d.variables[name]; n++ {
 		name = base + "_" + strconv.Itoa(n)

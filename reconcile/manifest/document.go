@@ -31,7 +31,6 @@ type Document struct {
 type Broker struct {
 	topology.Source `yaml:"-"`
 	ManagementURL   string   `yaml:"managementUrl,omitempty" format:"secret" doc:"The management API. Default: http://localhost:15672."`
-	AMQPHosts       []string `yaml:"amqpHosts,omitempty" format:"name" doc:"The AMQP addresses, as host or host:port. Default: the host of managementUrl."`
 	Username        string   `yaml:"username,omitempty" format:"secret" doc:"Default: guest."`
 	Password        string   `yaml:"password,omitempty" format:"secret" doc:"Best given as a variable."`
 	VirtualHosts    []string `yaml:"virtualHosts,omitempty" format:"name" doc:"If given, exactly the vhosts that this document declares."`
@@ -84,7 +83,7 @@ type VirtualHost struct {
 	Limits              *topology.Limits               `yaml:"limits,omitempty" doc:"Caps on connections and queues."`
 	Ignore              []string                       `yaml:"ignore,omitempty" doc:"Globs (* and ?) of names that belong to others: never listed as drift, never pruned."`
 	QueueDefaults       *QueueDefaults                 `yaml:"queueDefaults,omitempty" doc:"What a queue of this vhost has unless it says otherwise."`
-	Unroutable          bool                           `yaml:"unroutable,omitempty" doc:"Catch what any declared exchange cannot route in the queue 'unroutable'."`
+	Unroutable          *bool                          `yaml:"unroutable,omitempty" doc:"Catch what any declared exchange cannot route in the queue 'unroutable'."`
 	Exchanges           []*Exchange                    `yaml:"exchanges,omitempty" doc:"Exchanges."`
 	Queues              []*Queue                       `yaml:"queues,omitempty" doc:"Queues."`
 	Bindings            []*Binding                     `yaml:"bindings,omitempty" doc:"Bindings, beside those written on queues."`
@@ -130,7 +129,7 @@ type Queue struct {
 	AutoDelete    bool               `yaml:"autoDelete,omitempty" doc:"The broker deletes it when its last consumer leaves."`
 	TTL           Duration           `yaml:"ttl,omitempty" code:"invalid-queue-ttl" doc:"How long a message may wait (x-message-ttl)."`
 	Delay         Duration           `yaml:"delay,omitempty" code:"invalid-queue-delay" doc:"A fixed wait between the queue's bindings and the queue."`
-	Partitions    int64              `yaml:"partitions,omitempty" doc:"Make this many queues, NAME.p0 and on, behind the exchange NAME.partitions."`
+	Partitions    *int64             `yaml:"partitions,omitempty" doc:"Make this many queues, NAME.p0 and on, behind the exchange NAME.partitions."`
 	DebugQueue    bool               `yaml:"debugQueue,omitempty" doc:"Copy what its bindings bring into NAME.debug."`
 	Arguments     topology.Table     `yaml:"arguments,omitempty" format:"arguments" doc:"RabbitMQ's queue arguments."`
 	DeadLetter    *DeadLetter        `yaml:"deadLetter,omitempty" doc:"Where rejected and expired messages go."`

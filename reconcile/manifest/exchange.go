@@ -17,7 +17,7 @@ func (e *expander) exchange(entry *Exchange) {
 	exchange.VHost = e.vhost.Name
 
 	_, forRetries := e.retryExchanges[entry.Name]
-	inherits := e.vhost.Unroutable && !forRetries && entry.Name != unroutableName && entry.Arguments[topology.ArgAlternateExchange] == nil
+	inherits := *cmp.Or(e.vhost.Unroutable, new(false)) && !forRetries && entry.Name != unroutableName && entry.Arguments[topology.ArgAlternateExchange] == nil
 	if *cmp.Or(entry.Unroutable, &inherits) {
 		exchange.Arguments = entry.Arguments.With(nil)
 		e.derive(&entry.Meta, exchange.Arguments, topology.ArgAlternateExchange, topology.Text(unroutableName), "unroutable")

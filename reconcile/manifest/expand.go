@@ -79,8 +79,12 @@ func (e *expander) expandVHost() {
 	e.mesh()
 
 	e.findSinks()
-	delays := map[string]string{}
+	delays, entries := map[string]string{}, map[string]*Queue{}
 	for _, queue := range vhost.Queues {
+		if first := entries[queue.Name]; first != nil && e.repeats(first, queue) {
+			continue
+		}
+		entries[queue.Name] = queue
 		e.queue(queue)
 		if queue.Delay != 0 {
 			delays[queue.Name] = e.delayName(queue.Name)
@@ -157,9 +161,19 @@ func (l *loader) declare(object topology.Object) {
 	if existing == nil {
 		return
 	}
-	first := existing.Info().At("name")
+	var difference string
 	if diffs := topology.DiffFields(existing.Fields(), object.Fields()); len(diffs) > 0 {
-		l.fault("duplicate-"+ref.Kind.Name, at, fmt.Sprintf("%s is also declared at %s, with another %s", ref, first, diffs[0].Path), "declare it once, or make both alike")
+		difference = topology.Show(diffs[0].Path)
+	} else if user, isUser := object.(*topology.User); isUser {
+		difference = firstDifference(existing.(*topology.User), user, "createOnly", "permissions")
+	}
+	l.duplicate(ref, at, existing.Info().At("name"), difference)
+}
+
+// duplicate reports a second declaration, unless it is in another file and has no difference.
+func (l *loader) duplicate(ref topology.Ref, at, first topology.Position, difference string) {
+	if difference != "" {
+		l.fault("duplicate-"+ref.Kind.Name, at, fmt.Sprintf("%s is also declared at %s, with another %s", ref, first, difference), "declare it once, or make both alike")
 	} else if first.File == at.File {
 		l.fault("duplicate-"+ref.Kind.Name, at, fmt.Sprintf("%s is declared twice, first at %s", ref, first), "remove one of the two")
 	}
@@ -218,7 +232,7 @@ func (e *expander) placeGenerated() (bindings []*topology.Binding) {
 			message = fmt.Sprintf("%s makes %s, and so does %s at %s", origin, object.Ref(), other, existing.Info().At())
 		}
 		if len(diffs) > 0 {
-			message += ", with another " + diffs[0].Path
+			message += ", with another " + topology.Show(diffs[0].Path)
 		}
 		e.fault("generated-name-collision", object.Info().At(), message, "rename one of them; to share a dead-letter queue between queues that differ, declare it yourself")
 	}

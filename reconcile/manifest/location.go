@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 // maxLocations bounds how often the shared documents are expanded.
@@ -36,6 +37,9 @@ func (l *loader) loadLocations(roots []root) bool {
 		}
 		if owners[i], blocks[i] = name.Value, (root{r.file, block}); slices.Contains(names, name.Value) {
 			continue
+		}
+		if twin := slices.IndexFunc(names, func(other string) bool { return shellWords(other) == shellWords(name.Value) }); twin >= 0 {
+			l.fault("invalid-location", d.at(name), fmt.Sprintf("locations %s and %s would share their variables", names[twin], name.Value), "spell them alike, or rename one")
 		}
 		if names = append(names, name.Value); len(names) > maxLocations {
 			l.fault("too-complex", d.at(name), fmt.Sprintf("the files name more than %d locations", maxLocations), "split them over several runs")
@@ -76,12 +80,25 @@ func (d decoder) find(mapping *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-// checkLocation demands an address, because a location takes none from the environment.
-func (l *loader) checkLocation(document *Document) {
-	if broker := l.manifest.Broker; document.Location != nil && broker.ManagementURL == "" && len(broker.AMQPHosts) == 0 && len(l.faults) == 0 {
-		l.fault("missing-location-broker", document.Location.At("name"), fmt.Sprintf("location %s has no address", document.Location.Name),
-			"give this document a broker block with managementUrl, username and password")
+const locationPrefix = "LOCATION_"
+
+// LocationVariable is the name of one of a location's own connection settings, such as PASSWORD.
+func LocationVariable(location, setting string) string {
+	return rmq.EnvPrefix + locationPrefix + shellWords(location) + "_" + setting
+}
+
+// checkAddress keeps a location from falling back on localhost.
+func (l *loader) checkAddress(location *Location) {
+	if location == nil || l.manifest.Broker.ManagementURL != "" || len(l.faults) > 0 {
+		return
 	}
+	for _, setting := range []string{"MANAGEMENT_URL", "AMQP_HOST", "CONNECTION_STRING", "CONNECTION_STRING_FILE"} {
+		if l.variables.environment(LocationVariable(location.Name, setting)) != "" {
+			return
+		}
+	}
+	l.fault("missing-location-address", location.At("name"), fmt.Sprintf("location %s has no address", location.Name),
+		"set "+LocationVariable(location.Name, "MANAGEMENT_URL")+", or give this document a broker block with managementUrl")
 }
 
 // mesh draws from each other location directly, so the broker's default of one hop delivers each message once.

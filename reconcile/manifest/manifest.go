@@ -92,7 +92,7 @@ func (l *loader) load(roots []root) {
 	if merged.Broker != nil {
 		l.manifest.Broker = *merged.Broker
 	}
-	l.checkLocation(merged)
+	l.checkAddress(merged.Location)
 	l.expand(merged)
 	l.manifest.Report(l.faults...)
 }

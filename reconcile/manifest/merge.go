@@ -47,10 +47,28 @@ func mergeKeys[T any](l *loader, into, from *T, source *topology.Source, scope s
 			setAt[id] = source.At(f.key)
 		case have.Kind() == reflect.Slice:
 			have.Set(reflect.AppendSlice(have, more))
-		case !reflect.DeepEqual(encode(have, f), encode(more, f)):
+		case !alike(have, more, f):
 			l.conflict(f.key, source.At(f.key), setAt[id])
 		}
 	}
+}
+
+// alike compares what two values say, not where they were written.
+func alike(a, b reflect.Value, f field) bool {
+	if a.IsZero() || b.IsZero() {
+		return a.IsZero() == b.IsZero()
+	}
+	return reflect.DeepEqual(encode(a, f), encode(b, f))
+}
+
+// firstDifference returns the first of keys in which two blocks differ, or "".
+func firstDifference[T any](a, b *T, keys ...string) string {
+	for _, f := range shapeOf(reflect.TypeFor[T]()) {
+		if slices.Contains(keys, f.key) && !alike(reflect.ValueOf(a).Elem().FieldByIndex(f.index), reflect.ValueOf(b).Elem().FieldByIndex(f.index), f) {
+			return f.key
+		}
+	}
+	return ""
 }
 
 // checkBrokerVHosts refuses a list that seems to narrow the run: it does not.

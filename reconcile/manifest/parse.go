@@ -41,9 +41,12 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 			if strings.Contains(syntax.Message, "unknown anchor") { // it would echo a password that starts with *
 				syntax.Message = "this alias names no anchor"
 			}
+			if before := file.Content[:min(syntax.Mark.Index, len(file.Content))]; syntax.Mark.Line == 0 { // a bad byte has only an offset
+				syntax.Mark.Line, syntax.Mark.Column = bytes.Count(before, []byte("\n"))+1, len(before)-bytes.LastIndexByte(before, '\n')
+			}
 			return nil, fault("yaml-syntax", syntax.Mark.Line, syntax.Mark.Column, "not valid YAML: "+syntax.Message, syntaxRemedy(file, syntax))
 		}
-		if len(document.Content) == 0 || isNull(document.Content[0]) {
+		if len(document.Content) == 0 || isNull(document.Content[0]) || document.Content[0].Kind == yaml.MappingNode && len(document.Content[0].Content) == 0 {
 			continue
 		}
 		if culprit := gauge.measure(document.Content[0], 0); culprit != nil {

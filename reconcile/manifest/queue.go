@@ -20,7 +20,7 @@ func (e *expander) queue(entry *Queue) {
 	if entry.TTL != 0 {
 		e.derive(&entry.Meta, queue.Arguments, topology.ArgMessageTTL, topology.Int(entry.TTL), "ttl")
 	}
-	if entry.Partitions != 0 {
+	if entry.Partitions != nil {
 		e.partitions(entry, queue)
 		return
 	}
@@ -29,6 +29,19 @@ func (e *expander) queue(entry *Queue) {
 		e.delay(entry, queue)
 	}
 	e.declare(queue)
+}
+
+// repeats reports a second entry for a queue where comparing the queues themselves would find no fault.
+func (e *expander) repeats(first, again *Queue) bool {
+	ref, at := topology.QueueRef(e.vhost.Name, again.Name), again.At("name")
+	if key := firstDifference(first, again, "partitions", "delay", "retry", "deadLetter"); key != "" {
+		e.duplicate(ref, at, first.At("name"), key)
+		return true
+	}
+	if again.Partitions != nil {
+		e.duplicate(ref, at, first.At("name"), "")
+	}
+	return false
 }
 
 func orTrue(value *bool) bool { return value == nil || *value }
@@ -102,9 +115,9 @@ func (e *expander) delay(entry *Queue, queue *topology.Queue) {
 
 // partitions makes numbered copies of whole, each with one active consumer so that it keeps its order.
 func (e *expander) partitions(entry *Queue, whole *topology.Queue) {
-	at := entry.At("partitions")
-	if entry.Partitions < 1 || entry.Partitions > maxPartitions {
-		e.fault("invalid-partitions", at, fmt.Sprintf("%d is not a number of partitions", entry.Partitions), fmt.Sprintf("use 1 to %d", maxPartitions))
+	at, count := entry.At("partitions"), *entry.Partitions
+	if count < 1 || count > maxPartitions {
+		e.fault("invalid-partitions", at, fmt.Sprintf("%d is not a number of partitions", count), fmt.Sprintf("use 1 to %d", maxPartitions))
 		return
 	}
 	if len(entry.Bindings) > 0 || entry.Delay != 0 || entry.DebugQueue || whole.Type == topology.Stream {
@@ -113,7 +126,7 @@ func (e *expander) partitions(entry *Queue, whole *topology.Queue) {
 	}
 	meta, exchange := generatedBy(whole, topology.BlockPartitions), wire.PartitionExchange(whole.Name)
 	e.generate(&topology.Exchange{Meta: meta, Name: exchange, Type: topology.Direct, Durable: true})
-	for i := 0; i < int(entry.Partitions) && !e.overfull; i++ {
+	for i := 0; i < int(count) && !e.overfull; i++ {
 		partition := *whole
 		partition.Origin, partition.Name = meta.Origin, wire.Partition(whole.Name, i)
 		partition.Arguments = topology.Table{topology.ArgSingleActiveConsumer: topology.Bool(true)}.With(whole.Arguments)

@@ -20,8 +20,14 @@ const (
 	minSecretBytes = 4
 )
 
-// secretKey finds a secret by its key, even a misspelt one in a file that does not parse.
-var secretKey = regexp.MustCompile(`(?i)((?:^|[^\w${-])[\w.-]*(?:pas+w?(?:or|ro|r|o)?d|pass|pwd|secret|token|hash|credentials?|connection_?string|webhook_url)[\w]*["']?\s*[:=]\s*)\S.*`)
+// These find a secret by its key, even a misspelt one in a file that does not parse.
+const secretWords = `[\w.-]*(?:(?:pas+w?(?:or|ro|r|o)?d|pass|pwd|secret|token|hash|credentials?|connection_?string|webhook_url)\w*|uri|variables)["']?`
+
+var (
+	secretValue = regexp.MustCompile(`(?i)((?:^|[^\w${-])` + secretWords + `\s*[:=]\s*|\{` + secretWords + `\s*:\s+|(?:^|[,{])[\s-]*` + secretWords + `\s+)\S.*`)
+	secretBlock = regexp.MustCompile(`(?i)^[\s-]*["']?` + secretWords + `\s*:`)
+	afterKey    = regexp.MustCompile(`^([\s-]*(?:[\w.-]+:\s+)?)\S.*`)
+)
 
 // Report adds diagnostics, with the lines that they point at.
 func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
@@ -46,20 +52,47 @@ func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
 		d := &m.Diagnostics[i]
 		d.Message, d.Remedy = mask.Replace(topology.HideCredentials(d.Message)), mask.Replace(d.Remedy)
 		if text := lines[d.File]; i < maxQuotes && d.Line > 0 && d.Line <= len(text) {
-			d.SourceLine, d.Caret = quote(text[d.Line-1], d.Column, mask)
+			d.SourceLine, d.Caret = quote(text[:d.Line], d.Column, mask)
 		}
 	}
 	m.Diagnostics = slices.Compact(m.Diagnostics) // an anchor's fault is met at each of its aliases
 }
 
-// quote returns the part of line round column that is safe to print, and the column within it.
-func quote(line []byte, column int, mask *strings.Replacer) (string, int) {
+// underSecret reports whether the last of lines stands under variables, or continues a secret's value.
+func underSecret(lines [][]byte) bool {
+	const maxLookBack = 500
+	indentOf := func(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " \t\u00a0")) }
+	last := lines[len(lines)-1]
+	within := indentOf(last)
+	if bytes.HasPrefix(last[within:], []byte("-")) { // a list may stand level with its key
+		within++
+	}
+	for _, line := range slices.Backward(lines[max(0, len(lines)-maxLookBack) : len(lines)-1]) {
+		line = line[:min(len(line), quoteWidth)]
+		if text := bytes.TrimSpace(line); len(text) == 0 || text[0] == '#' || indentOf(line) >= within {
+			continue
+		}
+		if within = indentOf(line); secretBlock.Match(line) {
+			return true
+		} else if line[within] == '-' {
+			within++
+		}
+	}
+	return false
+}
+
+// quote returns the part of the last of lines round column that is safe to print, and the column within it.
+func quote(lines [][]byte, column int, mask *strings.Replacer) (string, int) {
 	const tooLongToSearch = 4096
+	line := lines[len(lines)-1]
 	if len(line) > tooLongToSearch || !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 		return "", 0
 	}
 	text := mask.Replace(strings.TrimRight(string(line), "\r"))
-	characters := []rune(secretKey.ReplaceAllString(topology.HideCredentials(text), "${1}***"))
+	if underSecret(lines) {
+		text = afterKey.ReplaceAllString(text, "${1}***")
+	}
+	characters := []rune(secretValue.ReplaceAllString(topology.HideCredentials(text), "${1}***"))
 	for i, r := range characters {
 		if !unicode.IsPrint(r) {
 			characters[i] = ' '

@@ -28,6 +28,9 @@ func (d decoder) text(node *yaml.Node, f field) (string, bool) {
 		return "", false
 	}
 	text, problem := d.variables.expand(node.Value, f.format == formatSecret)
+	if problem == nil && f.format == formatSecret && strings.HasSuffix(strings.ToLower(f.key), "uri") {
+		problem = d.variables.checkURI(node.Value)
+	}
 	if problem != nil {
 		d.fault(problem.code, d.at(node), problem.message, problem.remedy)
 		return "", false

@@ -23,8 +23,10 @@ type variables struct {
 	work int
 	// environmentReads counts the values that came from the environment.
 	environmentReads int
-	// onSecret is told of each variable's value that goes into a secret field.
+	// onSecret is told of each of our own secrets that a file takes.
 	onSecret func(string)
+	// marking puts secretMark in place of our own secrets.
+	marking bool
 	// inBrokerBlock is set while that block is read.
 	inBrokerBlock bool
 }
@@ -109,8 +111,6 @@ func (v *variables) lookUp(reference string, secret bool, within []string) (valu
 	case value == "" && !isDefined && !(secret && v.inBrokerBlock && strings.HasPrefix(name, rmq.EnvPrefix)):
 		return "", &problem{"unset-variable", fmt.Sprintf("the variable %s is not set", name),
 			fmt.Sprintf("set it in the environment or under variables, or give a default: ${%s:-value}", name)}
-	case secret:
-		v.onSecret(value)
 	}
 	return value, nil
 }
@@ -120,12 +120,36 @@ func (v *variables) fromEnvironment(name string, secret bool) (string, *problem)
 	if !ours {
 		setting, ours = strings.CutPrefix(strings.ReplaceAll(setting, "-", "_"), "INPUT_")
 	}
-	if ours && !secret && slices.Contains(ownSecrets, setting) {
-		return "", &problem{"secret-variable", fmt.Sprintf("%s can hold a secret, and this field shows in plans", name), "use it only in a password or a URI"}
-	}
 	value := v.environment(name)
+	own := slices.IndexFunc(ownSecrets, func(name string) bool {
+		return setting == name || strings.HasPrefix(setting, locationPrefix) && strings.HasSuffix(setting, "_"+name)
+	})
+	if ours && own >= 0 {
+		if !secret {
+			return "", exposed(name)
+		}
+		if v.onSecret(value); v.marking && ownSecrets[own] != "CONNECTION_STRING" { // whose own credentials a plan hides
+			return secretMark, nil
+		}
+	}
 	if v.work += len(value); value != "" {
 		v.environmentReads++
 	}
 	return value, nil
+}
+
+func exposed(name string) *problem {
+	return &problem{"secret-variable", name + " can hold a secret, and this place shows in plans", "use it only in a password, or in the credentials of a URI"}
+}
+
+const secretMark = "\x00"
+
+// checkURI keeps our own secrets out of the part of a URI that a plan shows.
+func (v *variables) checkURI(text string) *problem {
+	v.marking = true
+	marked, _ := v.expand(text, true)
+	if v.marking = false; strings.Contains(topology.HideCredentials(marked), secretMark) {
+		return exposed("a variable of sprmq's own")
+	}
+	return nil
 }

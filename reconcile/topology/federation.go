@@ -1,5 +1,10 @@
 package topology
 
+import (
+	"net/url"
+	"strings"
+)
+
 // KindFederationUpstream describes FederationUpstream.
 var KindFederationUpstream = &Kind{
 	Name: "federationUpstream", Label: "federation upstream", Phase: phaseLinks, Plugin: "rabbitmq_federation",
@@ -9,6 +14,9 @@ var KindFederationUpstream = &Kind{
 		return &FederationUpstream{Meta: Meta{VHost: row.Text("vhost")}, Name: row.Text("name"), URI: value.Texts("uri"), Options: value.Without("uri")}
 	},
 }
+
+// BlockMesh generates an upstream for each other location.
+const BlockMesh Block = "mesh"
 
 // FederationUpstream is a broker that federated exchanges and queues draw from.
 type FederationUpstream struct {
@@ -29,7 +37,9 @@ func (f *FederationUpstream) Fields() Table {
 }
 
 // Check implements Checked.
-func (f *FederationUpstream) Check() []Diagnostic { return checkNoURI(&f.Meta, f.Options, "uri") }
+func (f *FederationUpstream) Check() []Diagnostic {
+	return append(checkURIs(&f.Meta, "uri", f.URI), checkNoURI(&f.Meta, f.Options, "uri")...)
+}
 
 // Path implements Resource.
 func (f *FederationUpstream) Path() []string {
@@ -39,6 +49,20 @@ func (f *FederationUpstream) Path() []string {
 // Body implements Resource.
 func (f *FederationUpstream) Body() Table {
 	return Table{"value": f.Options.With(Table{"uri": oneOrList(f.URI)})}
+}
+
+// checkURIs refuses what the broker would, before anything changes: its refusal quotes the password.
+func checkURIs(meta *Meta, key string, uris []string) []Diagnostic {
+	valid := len(uris) > 0
+	for _, text := range uris {
+		uri, err := url.Parse(text)
+		valid = valid && err == nil && (strings.HasPrefix(text, "amqp://") || strings.HasPrefix(text, "amqps://")) &&
+			!strings.ContainsAny(text, " #") && (uri.User != nil || !strings.Contains(uri.EscapedPath(), "@"))
+	}
+	if valid {
+		return nil
+	}
+	return []Diagnostic{meta.fault("invalid-uri", key, key+" is not an AMQP URI", "write amqp://USER:PASSWORD@HOST/VHOST, with any sign or space in the password percent-encoded")}
 }
 
 // checkNoURI keeps URIs out of options, which plans show in full.

@@ -186,5 +186,4 @@ const (
 	BlockUnroutable  Block = "unroutable"
 	BlockPartitions  Block = "partitions"
 	BlockPermissions Block = "permissions"
-	BlockMesh        Block = "mesh"
 )

@@ -1,5 +1,7 @@
 package topology
 
+import "slices"
+
 // KindShovel describes Shovel.
 var KindShovel = &Kind{
 	Name: "shovel", Label: "shovel", Phase: phaseLinks, Plugin: "rabbitmq_shovel",
@@ -31,7 +33,10 @@ func (s *Shovel) Fields() Table {
 }
 
 // Check implements Checked.
-func (s *Shovel) Check() []Diagnostic { return checkNoURI(&s.Meta, s.Options, "src-uri", "dest-uri") }
+func (s *Shovel) Check() []Diagnostic {
+	return slices.Concat(checkURIs(&s.Meta, "sourceUri", s.SourceURI), checkURIs(&s.Meta, "destinationUri", s.DestinationURI),
+		checkNoURI(&s.Meta, s.Options, "src-uri", "dest-uri"))
+}
 
 // Path implements Resource.
 func (s *Shovel) Path() []string { return []string{"parameters", "shovel", s.VHost, s.Name} }

@@ -90,16 +90,23 @@ func (u *User) Accepts(password string) bool {
 	if u.Password != "" {
 		return u.Password == password
 	}
-	const saltBytes = 4
-	stored, err := base64.StdEncoding.DecodeString(u.PasswordHash)
-	newHasher := hashers[u.algorithm()]
-	if err != nil || newHasher == nil || len(stored) <= saltBytes {
+	salt, sum, valid := u.splitHash()
+	if !valid {
 		return false
 	}
-	hasher := newHasher()
-	hasher.Write(stored[:saltBytes])
+	hasher := hashers[u.algorithm()]()
+	hasher.Write(salt)
 	hasher.Write([]byte(password))
-	return bytes.Equal(hasher.Sum(nil), stored[saltBytes:])
+	return bytes.Equal(hasher.Sum(nil), sum)
+}
+
+func (u *User) splitHash() (salt, sum []byte, valid bool) {
+	const saltBytes = 4
+	stored, err := base64.StdEncoding.DecodeString(u.PasswordHash)
+	if newHasher := hashers[u.algorithm()]; err != nil || newHasher == nil || len(stored) != saltBytes+newHasher().Size() {
+		return nil, nil, false
+	}
+	return stored[:saltBytes], stored[saltBytes:], true
 }
 
 // Check implements Checked.
@@ -107,8 +114,9 @@ func (u *User) Check() []Diagnostic {
 	if u.Password != "" && u.PasswordHash != "" {
 		return []Diagnostic{u.fault("conflicting-password", "passwordHash", "the user has both a password and a hash", "keep one of them")}
 	}
-	if _, err := base64.StdEncoding.DecodeString(u.PasswordHash); err != nil {
-		return []Diagnostic{u.fault("invalid-password-hash", "passwordHash", "the hash is not base64", "use what `rabbitmqctl hash_password` prints")}
+	if _, _, valid := u.splitHash(); !valid && u.PasswordHash != "" {
+		return []Diagnostic{u.fault("invalid-password-hash", "passwordHash", "no password could match this: it is not a salted "+u.algorithm()+" hash in base64",
+			"use what `rabbitmqctl hash_password` prints, and check hashingAlgorithm")}
 	}
 	return nil
 }

@@ -2,7 +2,35 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
-func (s *session) importFile(context.Context) error { return errors.ErrUnsupported }
+func (s *session) importFile(context.Context) error {
+	if written, err := os.Stat(s.OutputFile); err == nil {
+		for _, name := range s.Files {
+			if read, err := os.Stat(name); err == nil && os.SameFile(read, written) {
+				return fmt.Errorf("%w: OUTPUT_FILE would overwrite the file being imported; choose another", reconcile.ErrInvalid)
+			}
+		}
+	}
+	exchanges := strings.FieldsFunc(s.Exchange, func(r rune) bool { return r == ',' || r == ' ' })
+	result, err := reconcile.Import(s.Options, exchanges...)
+	if err != nil {
+		return err
+	}
+	if err := s.print(string(result.YAML)); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(os.Stderr, "sprmq: note:", report.Plain(note.String()))
+	}
+	if len(result.Variables) > 0 {
+		fmt.Fprintln(os.Stderr, "sprmq: passwords and credentials (USER:PASSWORD) now come from", strings.Join(result.Variables, ", "))
+	}
+	return nil
+}
