@@ -49,7 +49,18 @@ func New(t *topology.Topology, options Options) *Graph {
 	for _, ref := range plan.Undeclared {
 		b.draw(ref)
 	}
-	b.noteFolded()
+	if !options.ShowGenerated {
+		b.noteFolded()
+	}
+	if len(options.Queues) > 0 {
+		named := map[*node]bool{}
+		for queue := range topology.All[*topology.Queue](t) {
+			if slices.Contains(options.Queues, queue.Name) {
+				named[b.owner(queue.Ref())] = true
+			}
+		}
+		return b.around(func(n *node) bool { return named[n] }, func(*edge) bool { return false })
+	}
 	return &b.Graph
 }
 
@@ -92,14 +103,14 @@ func (b *builder) describe(queue *topology.Queue) string {
 	if queue.Type != topology.Classic {
 		facts = append(facts, string(queue.Type))
 	}
-	if ttl := b.ttl(queue); ttl != "" {
+	if ttl := ttlOf(b.router, queue); ttl != "" {
 		facts = append(facts, "ttl "+ttl)
 	}
 	return strings.Join(facts, ", ")
 }
 
-func (b *builder) ttl(queue *topology.Queue) string {
-	if ttl, set := b.router.Setting(queue, topology.ArgMessageTTL).Value.(topology.Int); set {
+func ttlOf(router *topology.Router, queue *topology.Queue) string {
+	if ttl, set := router.Setting(queue, topology.ArgMessageTTL).Value.(topology.Int); set {
 		return cmp.Or(manifest.Duration(ttl).String(), "0")
 	}
 	return ""

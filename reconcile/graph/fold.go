@@ -55,17 +55,18 @@ func (b *builder) markOwner(ref topology.Ref, m mark) {
 
 // noteFolded says on each node what was folded into it.
 func (b *builder) noteFolded() {
-	waits, partitions := map[topology.Ref][]string{}, map[*node]int{}
+	for ref, waits := range retryWaits(b.topology, b.router) { // the partitions of one queue all give the same note
+		b.owner(ref).note("retry " + strings.Join(waits, ", "))
+	}
+	partitions := map[*node]int{}
 	for queue := range topology.All[*topology.Queue](b.topology) {
 		origin := b.folded[queue.Ref()]
 		if origin == nil {
 			continue
 		}
 		switch owner := b.owner(origin.Owner); origin.Block {
-		case topology.BlockRetry:
-			waits[origin.Owner] = append(waits[origin.Owner], b.ttl(queue))
 		case topology.BlockDelay:
-			owner.note("delay " + b.ttl(queue))
+			owner.note("delay " + ttlOf(b.router, queue))
 		case topology.BlockDebug:
 			owner.note("debug queue")
 		case topology.BlockPartitions:
@@ -73,9 +74,6 @@ func (b *builder) noteFolded() {
 			owner.kind = b.describe(queue)
 			b.deadLetter(owner, queue)
 		}
-	}
-	for ref, steps := range waits { // the partitions of one queue all give the same note
-		b.owner(ref).note("retry " + strings.Join(steps, ", "))
 	}
 	for owner, count := range partitions {
 		owner.notes = append([]string{topology.Count(count, "partition")}, owner.notes...)

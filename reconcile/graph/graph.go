@@ -1,4 +1,5 @@
-// Package graph draws a topology, or a plan over it, as Mermaid or DOT. It does no I/O.
+// Package graph draws a topology, or a plan over it, as Mermaid or DOT, and
+// traces one message through it. It does no I/O.
 package graph
 
 import (
@@ -15,6 +16,8 @@ type Options struct {
 	// ShowGenerated draws the objects that blocks such as retry generate,
 	// which are otherwise a line of text on their queue.
 	ShowGenerated bool
+	// Queues narrows the graph to these and their neighbours.
+	Queues []string
 }
 
 // Graph is the exchanges and queues of a topology, and the ways between them.
@@ -100,16 +103,16 @@ func (g *Graph) vhosts() [][]*node {
 	return groups
 }
 
-// changedPart keeps what the plan changes, and its neighbours.
-func (g *Graph) changedPart() *Graph {
+// around keeps the nodes and edges of interest, and their neighbours.
+func (g *Graph) around(wanted func(*node) bool, wantedEdge func(*edge) bool) *Graph {
 	part, kept := &Graph{}, map[*node]bool{}
 	for _, e := range g.edges {
-		if e.mark.changed() || e.from.mark.changed() || e.to.mark.changed() {
+		if wantedEdge(e) || wanted(e.from) || wanted(e.to) {
 			part.edges, kept[e.from], kept[e.to] = append(part.edges, e), true, true
 		}
 	}
 	for _, n := range g.nodes {
-		if kept[n] || n.mark.changed() {
+		if kept[n] || wanted(n) {
 			part.nodes = append(part.nodes, n)
 		}
 	}
@@ -120,7 +123,7 @@ func (g *Graph) changedPart() *Graph {
 // their neighbours in wanted, as Mermaid that is safe inside a Markdown fence.
 // It returns "" where none changes, or too many for Mermaid to show.
 func Changes(wanted *topology.Topology, plan *topology.Plan) string {
-	part := New(wanted, Options{Plan: plan}).changedPart()
+	part := New(wanted, Options{Plan: plan}).around(func(n *node) bool { return n.mark.changed() }, func(e *edge) bool { return e.mark.changed() })
 	if len(part.nodes) == 0 || !part.FitsMermaid() {
 		return ""
 	}

@@ -1,8 +1,56 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+
+	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/graph"
 )
 
-func (s *session) graph(context.Context) error { return errors.ErrUnsupported }
+func (s *session) graph(ctx context.Context) error {
+	drawn, result, err := s.newGraph(ctx)
+	if err != nil {
+		return s.fail(result, err)
+	}
+	format, text := cmp.Or(s.GraphFormat, "mermaid"), ""
+	if format == "dot" {
+		text = drawn.DOT()
+	} else if text = drawn.Mermaid(); !drawn.FitsMermaid() {
+		fmt.Fprintln(os.Stderr, "sprmq: warning: the graph is larger than Mermaid draws by default; narrow it with --vhost or --queue, or use --format dot")
+	}
+	switch s.Output {
+	case "markdown":
+		text = report.CodeBlock(format, text)
+	case "json":
+		if text, err = report.IndentedJSON(map[string]string{"format": format, "graph": text}); err != nil {
+			return err
+		}
+	}
+	return s.print(text)
+}
+
+// newGraph draws a blocked plan too: that is when a picture helps most.
+func (s *session) newGraph(ctx context.Context) (*graph.Graph, *reconcile.Result, error) {
+	options := graph.Options{ShowGenerated: s.ShowGenerated, Queues: s.Queues}
+	if !s.GraphPlan {
+		result, err := reconcile.Inspect(s.Options)
+		if err != nil {
+			return nil, result, err
+		}
+		return graph.New(result.Topology, options), result, nil
+	}
+	result, err := reconcile.Plan(ctx, s.Options)
+	if err != nil && !errors.Is(err, reconcile.ErrBlocked) {
+		return nil, result, err
+	}
+	if len(result.Plans) > 1 {
+		return nil, &reconcile.Result{}, fmt.Errorf("%w: a graph shows the plan of one broker; choose it with --location", reconcile.ErrInvalid)
+	}
+	options.Plan = result.Plans[0].Plan
+	return graph.New(result.Plans[0].Wanted, options), result, nil
+}

@@ -1,8 +1,50 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/templates"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-func (s *session) initFile(context.Context) error { return errors.ErrUnsupported }
+// initFile also writes the schema that the template points at, where it is missing.
+func (s *session) initFile(context.Context) error {
+	content, found := templates.Get(strings.ToLower(cmp.Or(s.Template, "minimal")))
+	if !found {
+		names := templates.Names()
+		return fmt.Errorf("%w: there is no template %q; %s", reconcile.ErrInvalid, s.Template, topology.Suggest(s.Template, names, "use one of "+strings.Join(names, ", ")))
+	}
+	if s.toStdout() {
+		return s.print(content)
+	}
+	if exists(s.OutputFile) && !s.Force {
+		return fmt.Errorf("%w: %q exists; choose another name, or overwrite it with --force", reconcile.ErrInvalid, s.OutputFile)
+	}
+	folder := filepath.Dir(s.OutputFile)
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return err
+	}
+	if err := s.print(content); err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "Wrote", topology.Show(s.OutputFile))
+	if schema := filepath.Join(folder, templates.SchemaFile); !exists(schema) {
+		if err := os.WriteFile(schema, manifest.Schema(), 0o644); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "Wrote", topology.Show(schema), "for editors")
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

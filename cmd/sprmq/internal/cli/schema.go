@@ -2,7 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 )
 
-func (s *session) schema(context.Context) error { return errors.ErrUnsupported }
+func (s *session) schema(context.Context) error { return s.print(string(manifest.Schema())) }

@@ -1,0 +1,24 @@
+package manifest
+
+import (
+	"errors"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// ParseHeaders reads a message's headers as a routing test would: 2 and "2" differ.
+func ParseHeaders(text string) (topology.Table, error) {
+	file := File{Content: []byte(text)}
+	roots, fault := parse(file)
+	if fault != nil || roots[0].Kind != yaml.MappingNode {
+		return nil, errors.New("write the headers as YAML, such as {tier: 2, region: eu}")
+	}
+	l := &loader{manifest: &Manifest{}, variables: &variables{environment: func(string) string { return "" }}}
+	headers := decoder{loader: l}.table(roots[0], field{key: "headers"}, new(topology.Source), 0)
+	if len(l.faults) > 0 {
+		return nil, errors.New(l.faults[0].Message + "; " + l.faults[0].Remedy)
+	}
+	return headers, nil
+}
