@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -86,7 +87,7 @@ func blockIfBusy(change *topology.Change) {
 	}
 }
 
-// blockUnsupported names a missing plugin before anything changes.
+// blockUnsupported names what the broker cannot take, such as a missing plugin, before anything changes.
 func (r *run) blockUnsupported(ctx context.Context, plan *topology.Plan) {
 	types, lacking := map[topology.ExchangeType]bool{}, map[string]bool{}
 	for _, known := range r.live.Server.ExchangeTypes {
@@ -96,6 +97,9 @@ func (r *run) blockUnsupported(ctx context.Context, plan *topology.Plan) {
 		change := &plan.Changes[i]
 		if exchange, ok := change.To.(*topology.Exchange); ok && len(types) > 0 && !types[exchange.Type] {
 			change.Blocked = &topology.Blocker{Reason: fmt.Sprintf("the broker has no exchange type %q; enable the plugin that provides it", exchange.Type)}
+		}
+		if binding, ok := change.To.(*topology.Binding); ok && len(binding.Arguments) > 0 && strings.Contains(binding.RoutingKey, "~") {
+			change.Blocked = &topology.Blocker{Reason: `a binding with arguments and a "~" in its key can make RabbitMQ fail to list the vhost's bindings; change the key`}
 		}
 		if plugin := change.Target.Kind.Plugin; plugin != "" && change.Action == topology.Create {
 			if _, asked := lacking[plugin]; !asked {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -14,14 +13,13 @@ import (
 // checkWritable finds, before anything changes, what the user or the transport will not be able to do.
 func (r *run) checkWritable(ctx context.Context) error {
 	operations, operator := operationsOf(r.plan.Changes), r.live.Operator
-	var vhosts []topology.Scope
+	vhosts := map[string]bool{}
 	for _, operation := range operations {
 		ref := operation.Object.Ref()
-		scope := topology.Scope{Kind: topology.KindPermission, VHost: ref.VHost}
 		if tag := ref.Kind.Tag(); tag != "" && !operator.Has(tag) {
 			return fmt.Errorf("user %q needs the %s tag to %s", operator.Name, tag, operation)
-		} else if tag == "" && r.live.Get(topology.VHostRef(ref.VHost)) != nil && !slices.Contains(vhosts, scope) {
-			vhosts = append(vhosts, scope)
+		} else if tag == "" && r.live.Get(topology.VHostRef(ref.VHost)) != nil {
+			vhosts[ref.VHost] = true
 		}
 	}
 	// Only an administrator may read permissions, even their own.
@@ -33,7 +31,7 @@ func (r *run) checkWritable(ctx context.Context) error {
 	return r.broker.CheckReach(ctx, operations)
 }
 
-func (r *run) checkPermissions(ctx context.Context, operations []broker.Operation, scopes []topology.Scope) error {
+func (r *run) checkPermissions(ctx context.Context, operations []broker.Operation, vhosts map[string]bool) error {
 	user := r.live.Operator.Name
 	var rows []topology.Table
 	// A user from LDAP or OAuth has no entries to read.
@@ -43,15 +41,22 @@ func (r *run) checkPermissions(ctx context.Context, operations []broker.Operatio
 		return fmt.Errorf("read the permissions of user %q: %w", user, err)
 	}
 	rights := map[string]topology.Table{}
-	for _, scope := range scopes {
-		rights[scope.VHost] = topology.Table{}
-	}
 	for _, row := range rows {
 		rights[row.Text("vhost")] = row
 	}
 	for _, operation := range operations {
 		if granted, ok := operation.Object.(*topology.Permission); ok && granted.User == user {
 			rights[granted.VHost] = granted.Body()
+		}
+	}
+	for vhost := range vhosts {
+		if rights[vhost] == nil {
+			r.broker.AwaitAccess(ctx, vhost)
+			granted := topology.Table{}
+			if err := r.broker.Get(ctx, []string{"permissions", vhost, user}, "", &granted); err != nil && !broker.IsNotFound(err) {
+				return err
+			}
+			rights[vhost] = granted
 		}
 	}
 	patterns := map[string]*regexp.Regexp{"": regexp.MustCompile("^$")}

@@ -88,13 +88,28 @@ func (c *Client) CheckReach(ctx context.Context, operations []Operation) error {
 			continue
 		}
 		// A vhost that is yet to be made refuses the connection, which shows that the port answers.
-		if _, err := c.writeLink(ctx, operation.Object.Info().VHost); err != nil && !errors.Is(err, amqp.ErrVhost) {
+		if _, err := c.writeLink(ctx, operation.Object.Info().VHost); err != nil && !errors.As(err, new(*amqp.Error)) {
 			return fmt.Errorf("%s: %w (%w)", operation, ErrUnaddressable, err)
 		}
 		c.links.close()
 		break
 	}
 	return nil
+}
+
+// AwaitAccess gives an administrator's permission entry in vhost a moment to
+// appear. While another run makes a vhost, it exists before its maker may use it.
+func (c *Client) AwaitAccess(ctx context.Context, vhost string) {
+	const attempts = 10
+	for attempt := range attempts {
+		if !IsNotFound(c.Get(ctx, []string{"permissions", vhost, c.endpoint.Username}, "", &struct{}{})) {
+			return
+		}
+		// A user from LDAP or OAuth never gets an entry.
+		if attempt == 0 && c.Get(ctx, []string{"users", c.endpoint.Username}, "", &struct{}{}) != nil || Pause(ctx, backOff(attempt)) != nil {
+			return
+		}
+	}
 }
 
 type writer struct {
@@ -112,6 +127,9 @@ func (w *writer) write(ctx context.Context, operation Operation) error {
 			err = fmt.Errorf("%w; give user %q that permission", err, w.endpoint.Username)
 		}
 		return fmt.Errorf("%s: %w", operation, err)
+	}
+	if operation.Action == topology.Create && operation.Object.Ref().Kind == topology.KindVHost {
+		w.AwaitAccess(ctx, operation.Object.Info().VHost)
 	}
 	if w.done != nil {
 		w.done(operation)
