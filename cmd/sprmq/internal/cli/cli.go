@@ -45,7 +45,7 @@ func Main(version string) int {
 		}
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "sprmq:", report.ErrorText(err, s.secrets))
+		fmt.Fprintln(stderr, "sprmq:", report.ErrorText(err, s.secrets))
 	}
 	return report.ExitCode(err)
 }
@@ -81,6 +81,7 @@ func (s *session) command(version string) *cobra.Command {
 	for _, m := range modes {
 		root.AddCommand(s.modeCommand(m))
 	}
+	root.AddCommand(s.actionCommand())
 	root.InitDefaultCompletionCmd()
 	if powershell, _, err := root.Find([]string{"completion", "powershell"}); err == nil {
 		powershell.Aliases = []string{"pwsh"}

@@ -4,25 +4,52 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 
 	"golang.org/x/term"
 
+	"github.com/sphere-rabbitmq/sprmq/actions"
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
 func (s *session) toStdout() bool { return s.OutputFile == "" || s.OutputFile == "-" }
 
+// defused is standard error, where no name can give a pipeline's runner a command.
+// It is so everywhere: a container that a step starts cannot tell that a runner reads its log.
+type defused func(string) string
+
+var stderr = defused(actions.Defuse)
+
+func (defuse defused) Write(text []byte) (int, error) {
+	_, err := os.Stderr.WriteString(defuse(string(text)))
+	return len(text), err
+}
+
+func warn(warning string) { fmt.Fprintln(stderr, "sprmq: warning:", warning) }
+
 // print writes a mode's whole result where OUTPUT_FILE says.
-func (s *session) print(result string) (err error) {
-	if s.toStdout() {
-		_, err = os.Stdout.WriteString(result)
-	} else if err = os.WriteFile(s.OutputFile, []byte(result), 0o644); err != nil {
-		err = fmt.Errorf("SPHERE_RABBITMQ_OUTPUT_FILE: %w", err)
+func (s *session) print(result string) error {
+	const variable = "SPHERE_RABBITMQ_OUTPUT_FILE"
+	if !s.toStdout() {
+		if err := os.WriteFile(s.OutputFile, []byte(result), 0o644); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+		return nil
 	}
+	switch safe := actions.Defuse(result); {
+	case safe == result:
+	case json.Valid([]byte(result)):
+		result = actions.DefuseJSON(result)
+	case s.Mode != "export" && s.Mode != "import":
+		result = safe
+	case os.Getenv("GITHUB_ACTIONS") == "true": // defusing a topology file would change its names
+		return invalidSetting(variable, "the topology holds text that the runner would take for a command; write it to a file")
+	}
+	_, err := os.Stdout.WriteString(result)
 	return err
 }
 
@@ -35,22 +62,26 @@ func (s *session) newReport(result *reconcile.Result, err error) report.Report {
 	return report.Report{Result: result, Mode: s.Mode, Err: err, Verbose: s.Verbose}
 }
 
-// report prints a verb's result in the form that OUTPUT asks for, and passes its error on.
+// report prints a verb's result, and passes its error on.
 func (s *session) report(result *reconcile.Result, failure error) error {
-	r := s.newReport(result, failure)
+	return cmp.Or(s.render(s.newReport(result, failure)), failure)
+}
+
+// render prints r in the form that OUTPUT asks for.
+func (s *session) render(r report.Report) error {
 	switch s.Output {
 	case "json":
 		text, err := r.JSON()
-		return cmp.Or(err, s.print(text), failure)
+		return cmp.Or(err, s.print(text))
 	case "markdown":
-		return cmp.Or(s.print(r.Markdown()), failure)
+		return s.print(r.Markdown())
 	}
-	return cmp.Or(s.print(r.Text(s.toStdout() && colourful(os.Stdout))), failure)
+	return s.print(r.Text(s.toStdout() && colourful(os.Stdout)))
 }
 
 // fail shows a result's diagnostics on standard error, for a mode whose own result is a file.
 func (s *session) fail(result *reconcile.Result, failure error) error {
-	fmt.Fprint(os.Stderr, s.newReport(result, failure).Text(colourful(os.Stderr)))
+	fmt.Fprint(stderr, s.newReport(result, failure).Text(colourful(os.Stderr)))
 	return failure
 }
 
@@ -59,11 +90,11 @@ func (s *session) ask(ctx context.Context, result *reconcile.Result) bool {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		return false
 	}
-	fmt.Fprint(os.Stderr, s.newReport(result, nil).Text(colourful(os.Stderr)))
+	fmt.Fprint(stderr, s.newReport(result, nil).Text(colourful(os.Stderr)))
 	for _, plan := range result.Plans {
-		fmt.Fprintln(os.Stderr, "Broker:", plan.Broker)
+		fmt.Fprintln(stderr, "Broker:", plan.Broker)
 	}
-	fmt.Fprintf(os.Stderr, "\nThis cannot be undone. Type yes to %s: ", s.Mode)
+	fmt.Fprintf(stderr, "\nThis cannot be undone. Type yes to %s: ", s.Mode)
 	answer := make(chan string, 1)
 	go func() {
 		typed, _ := bufio.NewReader(os.Stdin).ReadString('\n')

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 
+	"github.com/sphere-rabbitmq/sprmq/actions"
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/settings"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
@@ -20,18 +20,28 @@ type session struct {
 }
 
 func (s *session) run(ctx context.Context, m mode) error {
-	s.Logger = s.newLogger()
-	for _, warning := range settings.Mistyped() {
-		fmt.Fprintln(os.Stderr, "sprmq: warning:", warning)
+	switch err := s.prepare(ctx); {
+	case err != nil:
+		return err
+	case m.verb == nil:
+		return m.run(s, ctx)
+	case s.scheduled():
+		return s.repeat(ctx, m.verb)
 	}
-	if s.DebugOnly && m.name == "destroy" { // ignoring it would delete far more than was meant
+	return s.report(m.verb(ctx, s.Options))
+}
+
+// prepare completes the settings, and refuses those that do not go together.
+func (s *session) prepare(ctx context.Context) error {
+	s.Logger = s.newLogger()
+	s.Approve = func(result *reconcile.Result) bool { return s.AutoApprove || s.ask(ctx, result) }
+	for _, warning := range settings.Mistyped() {
+		warn(warning)
+	}
+	if s.DebugOnly && s.Mode == "destroy" { // ignoring it would delete far more than was meant
 		return fmt.Errorf("%w: SPHERE_RABBITMQ_DEBUG_ONLY is for purge, and destroy would delete everything; unset it", reconcile.ErrInvalid)
 	}
-	if m.verb == nil {
-		return m.run(s, ctx)
-	}
-	s.Approve = func(result *reconcile.Result) bool { return s.AutoApprove || s.ask(ctx, result) }
-	return s.report(m.verb(ctx, s.Options))
+	return s.checkSchedule()
 }
 
 func (s *session) newLogger() *slog.Logger {
@@ -40,7 +50,7 @@ func (s *session) newLogger() *slog.Logger {
 		options.Level = slog.LevelDebug
 	}
 	if s.Output == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+		return slog.New(slog.NewJSONHandler(defused(actions.DefuseJSON), options))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
+	return slog.New(slog.NewTextHandler(stderr, options))
 }

@@ -1,0 +1,114 @@
+# Generated from the settings table by: go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions
+description: Keep a RabbitMQ broker in step with topology files.
+inputs:
+  allow_destructive:
+    description: Allow destroy, purge, and deleting a queue with messages or consumers.
+  amqp_host:
+    description: 'Hosts, each with an optional port. Default: the management URL''s
+      host, else localhost.'
+  amqp_port:
+    description: 'Default: 5672, or 5671 with TLS.'
+  amqp_tls:
+    description: 'Use TLS for AMQP. Default: on where the host comes from an amqps://
+      or https:// address.'
+  amqp_vhost:
+    description: 'The vhost of a service, and of peek and replay without a file. Default:
+      /.'
+  auto_approve:
+    description: Do not ask for a typed yes.
+  connection_name:
+    description: 'Shown in the management UI. Default: program@host.'
+  connection_string:
+    description: An amqp:// or amqps:// URI. It outranks the single variables.
+  connection_string_file:
+    description: A file that holds the URI.
+  debug_only:
+    description: Purge debug queues only.
+  drain_timeout:
+    description: 'How long a migration waits for a queue to fall quiet. Default: 1m.'
+  dry_run:
+    description: Show what would be done, and change nothing.
+  expect_plan:
+    description: The digest that plan printed. Any other plan is refused.
+  locations:
+    description: Narrow the run to these locations.
+  management_url:
+    description: 'The management API, with or without /api/. Default: port 15672 of
+      the AMQP host.'
+  migrate:
+    description: Replace queues and exchanges that differ, and keep their messages.
+  mode:
+    description: One of validate, plan, apply, drift, destroy, purge.
+  output:
+    description: 'The form of the result. Default: text.'
+  output_file:
+    description: 'Write the result here. Default: -, standard output.'
+  password:
+    description: 'Default: guest.'
+  password_file:
+    description: A file that holds the password.
+  prune:
+    description: Delete the undeclared objects of declared vhosts.
+  queues:
+    description: Narrow the run to these queues.
+  strict:
+    description: Fail on warnings too.
+  timeout:
+    description: 'How long to wait for a broker that does not answer. Default: 30s;
+      5m for wait.'
+  tls_ca_file:
+    description: PEM certificates to trust in place of the system's, on both ports.
+  tls_cert_file:
+    description: A PEM client certificate.
+  tls_key_file:
+    description: Its key.
+  tls_server_name:
+    description: 'The name to expect in the broker''s certificate. Default: the host.'
+  topology:
+    description: The YAML itself.
+  topology_file:
+    description: Files, folders or globs, merged into one topology.
+  transport:
+    description: 'How to write queues, exchanges and bindings. Default: auto.'
+  username:
+    description: 'Default: guest.'
+  username_file:
+    description: A file that holds the username.
+  verbose:
+    description: Log each change, and list every undeclared object.
+  vhosts:
+    description: Narrow the run to these vhosts.
+name: sprmq
+outputs:
+  blocked:
+    description: true if a change in the plan may not run.
+  changed:
+    description: true if the plan holds any change, whether or not it was made.
+  create:
+    description: How many objects the plan creates.
+  delete:
+    description: How many it deletes.
+  digest:
+    description: Identifies the plan, for expect_plan.
+  drift:
+    description: true if the plan holds a change, or the broker an undeclared object.
+  exit_code:
+    description: 0 done, 1 invalid, 2 blocked, 3 failed, 4 not approved, 5 drift.
+      After 1 or 3, and for validate, only this and markdown are set.
+  markdown:
+    description: The step summary, short enough for a pull request comment.
+  purge:
+    description: How many queues it empties.
+  replace:
+    description: How many it replaces.
+  unchanged:
+    description: How many already match.
+  undeclared:
+    description: How many objects are on the broker and not in the files.
+  update:
+    description: How many it updates.
+runs:
+  args:
+  - action
+  image: Dockerfile
+  using: docker
