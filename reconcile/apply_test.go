@@ -10,7 +10,6 @@ import (
 	"sync"
 	"testing"
 	"testing/fstest"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -168,12 +167,9 @@ func TestAFailedApplySaysWhatChangedAndASecondFinishes(t *testing.T) {
 	overBoth(t, func(t *testing.T, s site) {
 		s = s.holding(manyQueues(40))
 		s.api(http.MethodPut, "{}", "vhosts")
-		s.api(http.MethodPut, `{"value": 0}`, "vhost-limits", "max-queues")
-		s.Timeout = time.Second
-		if s.Transport == broker.AMQP {
-			s.api(http.MethodPut, `{"value": 1}`, "vhost-limits", "max-queues") // room for the proof of identity
-		}
-		result := s.failing(reconcile.Apply, "create queue", "limit")
+		limited := s
+		limited.Connection = s.broker.User(t, s.vhost, testbroker.Access{Tags: "management", Configure: "^(?!q020$)", Write: ".*", Read: ".*"})
+		result := limited.failing(reconcile.Apply, "create queue q020", "permission")
 		var done []string
 		for _, change := range result.Plans[0].Changes {
 			if change.Outcome == topology.Done {
@@ -183,9 +179,20 @@ func TestAFailedApplySaysWhatChangedAndASecondFinishes(t *testing.T) {
 		if have := append(s.names("exchanges"), s.names("queues")...); !slices.Equal(done, have) || result.Count(topology.NotDone) != 81-len(have) {
 			t.Fatalf("said to be done: %q; on the broker: %q", done, have)
 		}
-		s.api(http.MethodDelete, "", "vhost-limits", "max-queues")
 		s.converge()
 	})
+}
+
+func TestARefusalInsideABatchIsPinnedOnItsObject(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.api(http.MethodPut, "{}", "vhosts")
+	s.Connection = s.broker.User(t, s.vhost, testbroker.Access{Tags: "management", Configure: "^(?!e100$)", Write: ".*", Read: ".*"})
+	body := "exchanges:\n"
+	for i := range 1000 {
+		body += fmt.Sprintf("- name: e%03d\n", i)
+	}
+	s.holding(body).failing(reconcile.Apply, "create exchange e100 ", "ACCESS_REFUSED")
 }
 
 func TestAStoppedApplySaysWhatChanged(t *testing.T) {

@@ -77,7 +77,7 @@ func Launch(options Options) (*Broker, error) {
 	if pool := dockerEngine(); pool != nil {
 		b.node, err = newContainer(pool, b, options)
 	} else {
-		b.node, err = newProcess(b, options)
+		b.node, err = newProcess(b, options, 0)
 	}
 	if err == nil {
 		err = b.Restart()
@@ -118,14 +118,13 @@ log.file = false
 			return err
 		}
 		config += fmt.Sprintf("listeners.ssl.1 = %[1]s:%[2]d\nmanagement.ssl.ip = %[1]s\nmanagement.ssl.port = %[3]d\n", ip, b.TLSAMQPPort, b.TLSManagementPort)
-		for _, section := range []string{"ssl_options", "management.ssl"} {
-			config += fmt.Sprintf(`%[1]s.cacertfile = %[2]s/ca.pem
+		const section = `%[1]s.cacertfile = %[2]s/ca.pem
 %[1]s.certfile = %[2]s/server.pem
 %[1]s.keyfile = %[2]s/server.key
 %[1]s.verify = verify_peer
 %[1]s.fail_if_no_peer_cert = true
-`, section, seenAs)
-		}
+`
+		config += fmt.Sprintf(section, "ssl_options", seenAs) + fmt.Sprintf(section, "management.ssl", seenAs)
 	}
 	if options.Plugins == nil {
 		options.Plugins = plugins

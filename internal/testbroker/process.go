@@ -1,6 +1,7 @@
 package testbroker
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -28,7 +29,7 @@ while read -r order; do
 	echo done
 done
 stop
-kill -9 "$epmd"
+kill -9 "$epmd" 2>/dev/null
 rm -rf "$HOME"
 `
 
@@ -41,7 +42,8 @@ type process struct {
 	replies io.Reader
 }
 
-func newProcess(b *Broker, options Options) (node, error) {
+// newProcess takes the port of the cluster's name server, or 0 for one of its own.
+func newProcess(b *Broker, options Options, namesPort int) (node, error) {
 	path, err := serverPath(b.Version)
 	if err != nil {
 		return nil, err
@@ -57,8 +59,8 @@ func newProcess(b *Broker, options Options) (node, error) {
 	p := &process{dir: b.dir, shell: exec.Command("sh", "-c", supervisor)}
 	p.env = append(serverEnvironment(b.dir),
 		"PATH="+path, "HOME="+b.dir, "LANG=C.UTF-8",
-		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT="+strconv.Itoa(ports[0]),
-		"RABBITMQ_NODENAME=sprmq"+strconv.Itoa(b.AMQPPort)+"@localhost", "RABBITMQ_DIST_PORT="+strconv.Itoa(ports[1]),
+		"ERL_EPMD_ADDRESS=127.0.0.1", "ERL_EPMD_PORT="+strconv.Itoa(cmp.Or(namesPort, ports[0])),
+		"RABBITMQ_NODENAME="+b.NodeName(), "RABBITMQ_DIST_PORT="+strconv.Itoa(ports[1]),
 		"RABBITMQ_MNESIA_BASE="+b.dir+"/data", "RABBITMQ_LOG_BASE="+b.dir+"/log", "RABBITMQ_PID_FILE="+b.dir+"/pid",
 		"RUNNING_UNDER_SYSTEMD=true", // makes the start script become the server, so one kill ends it
 	)

@@ -11,14 +11,15 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-func (o Operation) overAMQP(channel *amqp.Channel) (err error) {
+// overAMQP heeds noWait for declarations only.
+func (o Operation) overAMQP(channel *amqp.Channel, noWait bool) (err error) {
 	deleting := o.Action == topology.Delete
 	switch object := o.Object.(type) {
 	case *topology.Exchange:
 		if deleting {
 			return channel.ExchangeDelete(object.Name, false, false)
 		}
-		return channel.ExchangeDeclare(object.Name, string(object.Type), object.Durable, object.AutoDelete, object.Internal, false, AMQPTable(object.Arguments))
+		return channel.ExchangeDeclare(object.Name, string(object.Type), object.Durable, object.AutoDelete, object.Internal, noWait, AMQPTable(object.Arguments))
 	case *topology.Queue:
 		switch {
 		case deleting:
@@ -26,7 +27,7 @@ func (o Operation) overAMQP(channel *amqp.Channel) (err error) {
 		case o.Action == topology.Purge:
 			_, err = channel.QueuePurge(object.Name, false)
 		default:
-			_, err = channel.QueueDeclare(object.Name, object.Durable, object.AutoDelete, false, false, AMQPTable(object.DeclareArguments()))
+			_, err = channel.QueueDeclare(object.Name, object.Durable, object.AutoDelete, false, noWait, AMQPTable(object.DeclareArguments()))
 		}
 	case *topology.Binding:
 		arguments := AMQPTable(object.Arguments)
@@ -36,9 +37,9 @@ func (o Operation) overAMQP(channel *amqp.Channel) (err error) {
 		case deleting:
 			return channel.QueueUnbind(object.Destination, object.RoutingKey, object.Exchange, arguments)
 		case object.ToExchange:
-			return channel.ExchangeBind(object.Destination, object.RoutingKey, object.Exchange, false, arguments)
+			return channel.ExchangeBind(object.Destination, object.RoutingKey, object.Exchange, noWait, arguments)
 		}
-		return channel.QueueBind(object.Destination, object.RoutingKey, object.Exchange, false, arguments)
+		return channel.QueueBind(object.Destination, object.RoutingKey, object.Exchange, noWait, arguments)
 	}
 	return err
 }

@@ -16,7 +16,9 @@ import (
 
 const (
 	// amqpChannels calls at once let the broker's store commit them in batches.
-	amqpChannels = 256
+	amqpChannels = 384
+	// At most batchSize declarations go out on one channel before an answer is awaited.
+	batchSize = 8
 	// Below amqpPaysFrom changes in a vhost, HTTP is done before AMQP has connected and been proven.
 	amqpPaysFrom = 24
 )
@@ -74,7 +76,7 @@ func (c *Client) Write(ctx context.Context, operations []Operation, done func(Op
 	}
 	w := &writer{Client: c, done: done, overAMQP: func(vhost string) bool { return wantAMQP[vhost] >= amqpPaysFrom && c.options.Transport != HTTP }}
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
-		if err := inParallel(ctx, stages[stage], amqpChannels, w.write); err != nil {
+		if err := inParallel(ctx, w.batches(stages[stage]), amqpChannels, w.writeBatch); err != nil {
 			return err
 		}
 	}
@@ -118,6 +120,60 @@ type writer struct {
 	overAMQP func(vhost string) bool
 }
 
+// batches spreads operations over the channels. Only declarations for AMQP, in one vhost, share a batch.
+func (w *writer) batches(operations []Operation) (batches [][]Operation) {
+	size := min(batchSize, (len(operations)+amqpChannels-1)/amqpChannels)
+	batchable := func(o Operation) bool {
+		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP(o.Object.Info().VHost)
+	}
+	for len(operations) > 0 {
+		first, n := operations[0], 1
+		for n < min(size, len(operations)) && batchable(first) && batchable(operations[n]) && operations[n].Object.Info().VHost == first.Object.Info().VHost {
+			n++
+		}
+		batches, operations = append(batches, operations[:n]), operations[n:]
+	}
+	return batches
+}
+
+// writeBatch awaits only the last answer: a channel works in order, and closes
+// at a failure. A batch that fails is repeated one by one, to find the culprit.
+func (w *writer) writeBatch(ctx context.Context, batch []Operation) error {
+	if len(batch) > 1 && w.pipeline(ctx, batch) == nil {
+		for _, operation := range batch {
+			w.confirmed(operation)
+		}
+		return nil
+	}
+	for _, operation := range batch {
+		if err := w.write(ctx, operation); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) pipeline(ctx context.Context, batch []Operation) error {
+	opened, err := w.writeLink(ctx, batch[0].Object.Info().VHost)
+	if err != nil {
+		return err
+	}
+	return opened.use(ctx, func(channel *amqp.Channel) error {
+		for i, operation := range batch {
+			if err := operation.overAMQP(channel, i < len(batch)-1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *writer) confirmed(operation Operation) {
+	if w.done != nil {
+		w.done(operation)
+	}
+}
+
 func (w *writer) write(ctx context.Context, operation Operation) error {
 	if err := w.writeEitherWay(ctx, operation); err != nil {
 		if ctx.Err() != nil {
@@ -131,9 +187,7 @@ func (w *writer) write(ctx context.Context, operation Operation) error {
 	if operation.Action == topology.Create && operation.Object.Ref().Kind == topology.KindVHost {
 		w.AwaitAccess(ctx, operation.Object.Info().VHost)
 	}
-	if w.done != nil {
-		w.done(operation)
-	}
+	w.confirmed(operation)
 	return nil
 }
 
@@ -142,7 +196,8 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP(vhost) {
 		opened, err := w.writeLink(ctx, vhost)
 		if err == nil {
-			if err = opened.use(ctx, operation.overAMQP); err == nil || refusal(err) {
+			err = opened.use(ctx, func(channel *amqp.Channel) error { return operation.overAMQP(channel, false) })
+			if err == nil || refusal(err) {
 				return err
 			}
 		} else if w.options.Transport == AMQP {

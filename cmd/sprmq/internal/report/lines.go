@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +11,11 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// listedAtMost undeclared objects of a vhost, or diagnostics, are shown: more would bury what matters.
-const listedAtMost = 50
+// More than this would bury what matters.
+const (
+	listedAtMost  = 50 // undeclared objects of one vhost, or errors of one code
+	warningsShown = 3  // of one code
+)
 
 // tone is what a line means, for a renderer to colour.
 type tone int
@@ -39,11 +41,13 @@ var marks = map[topology.Action]line{
 }
 
 func (r Report) diagnosticLines() (lines []line) {
-	shown := r.Diagnostics
-	if len(shown) > listedAtMost && !r.Verbose { // the errors must not be among those cut
-		shown = slices.SortedStableFunc(slices.Values(shown), func(a, b topology.Diagnostic) int { return cmp.Compare(a.Severity, b.Severity) })[:listedAtMost]
-	}
-	for _, d := range shown {
+	seen, room := map[string]int{}, map[topology.Severity]int{topology.Error: listedAtMost, topology.Warning: warningsShown}
+	left := map[string]int{}
+	for _, d := range r.Diagnostics {
+		if seen[d.Code]++; seen[d.Code] > room[d.Severity] && !r.Verbose {
+			left[fmt.Sprintf("%s[%s]", d.Severity, d.Code)]++
+			continue
+		}
 		heading := line{tone: toneChange, text: fmt.Sprintf("%s: %s[%s]: %s", d.Position, d.Severity, d.Code, d.Message)}
 		if d.Severity == topology.Error {
 			heading.tone = toneRemove
@@ -56,8 +60,8 @@ func (r Report) diagnosticLines() (lines []line) {
 		}
 		lines = append(lines, line{text: "       = " + d.Remedy}, line{})
 	}
-	if more := len(r.Diagnostics) - len(shown); more > 0 {
-		lines = append(lines, line{text: fmt.Sprintf("... and %d more; VERBOSE lists them all", more)}, line{})
+	for _, kind := range slices.Sorted(maps.Keys(left)) {
+		lines = append(lines, line{text: fmt.Sprintf("... and %d more of %s; VERBOSE lists them all", left[kind], kind)}, line{})
 	}
 	return lines
 }
