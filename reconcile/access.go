@@ -6,20 +6,26 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// blockLockout stops a plan from shutting out the user who runs it. No switch lifts that.
+// blockLockout stops a plan from shutting out the user who runs it, and from
+// giving rights to a user who does not exist. No switch lifts either.
 func (r *run) blockLockout(plan *topology.Plan) {
 	for i := range plan.Changes {
 		change := &plan.Changes[i]
-		if !change.Target.Kind.Access || change.Target.Name != r.live.Operator.Name || change.Implied {
+		if !change.Target.Kind.Access || change.Implied {
 			continue
 		}
-		if harm := r.harmToOperator(change); harm != "" {
+		if user := topology.UserRef(change.Target.Name); change.Action == topology.Create && r.wanted.Get(user) == nil && r.live.Get(user) == nil {
+			change.Blocked = &topology.Blocker{Reason: "there is no " + user.String() + "; check the name, or declare it under users"}
+		} else if harm := r.harmToOperator(change); harm != "" {
 			change.Blocked = &topology.Blocker{Reason: "it would " + harm + " the user who runs this plan; apply it as another administrator"}
 		}
 	}
 }
 
 func (r *run) harmToOperator(change *topology.Change) string {
+	if change.Target.Name != r.live.Operator.Name {
+		return ""
+	}
 	switch to := change.To.(type) {
 	case nil:
 		return "delete"

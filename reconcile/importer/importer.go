@@ -195,5 +195,11 @@ func (t *target) describe() *manifest.Document {
 			t.add(pending.from, binding.VHost, binding)
 		}
 	}
+	for _, object := range t.topology.Objects() {
+		// Rights need their user. This leaves one who exists as they are.
+		if ref := object.Ref(); ref.Kind.Access && t.get(topology.UserRef(ref.Name)) == nil {
+			t.topology.Add(&topology.User{Name: ref.Name, CreateOnly: true})
+		}
+	}
 	return manifest.Describe(&t.topology)
 }

@@ -161,6 +161,7 @@ shop:
 func TestToolkitNames(t *testing.T) {
 	result := mustImport(t, importer.Options{}, "shop.yml", toolkit)
 	wantObjects(t, load(t, result), `
+user app password=(hidden)
 vhost shop
 permission app read=.*
 exchange delay durable=true type=direct

@@ -114,6 +114,9 @@ func (l *loader) declareResources(fields []resourceField, vhost string) {
 			continue
 		}
 		t.Mentioned = append(t.Mentioned, topology.Scope{Kind: f.kind, VHost: vhost})
+		if f.kind.Access && !f.kind.Global { // so that a plan can tell whether the users exist
+			t.Mentioned = append(t.Mentioned, topology.Scope{Kind: topology.KindUser})
+		}
 		for _, resource := range f.items() {
 			resource.Info().VHost = vhost
 			// "limits: {}" says that there are none.
