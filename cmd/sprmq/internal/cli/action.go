@@ -84,9 +84,9 @@ func (s *session) readInputs() error {
 	}
 	// GitHub only warns of an unknown input, and a destroy with "dry-run" for "dry_run" would be a real one.
 	for _, entry := range os.Environ() {
-		variable, _, _ := strings.Cut(entry, "=")
+		variable, text, _ := strings.Cut(entry, "=")
 		name, isInput := strings.CutPrefix(strings.ToLower(variable), strings.ToLower(inputPrefix))
-		if advice := topology.Suggest(name, names, ""); isInput && advice != "" && !slices.Contains(names, name) {
+		if advice := topology.Suggest(name, names, ""); isInput && text != "" && advice != "" && !slices.Contains(names, name) {
 			return invalidSetting("input "+name, "there is no such input; %s", advice)
 		}
 	}
