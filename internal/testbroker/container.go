@@ -18,6 +18,7 @@ const containerFiles = "/sprmq"
 
 // container runs the server's image through dockertest.
 type container struct {
+	broker   *Broker
 	pool     *dockertest.Pool
 	resource *dockertest.Resource
 	running  bool
@@ -54,10 +55,7 @@ func newContainer(pool *dockertest.Pool, b *Broker, options Options) (node, erro
 	if err != nil {
 		return nil, fmt.Errorf("run %s:%s (SPRMQ_BROKER=local avoids Docker): %w", run.Repository, run.Tag, err)
 	}
-	for _, network := range resource.Container.NetworkSettings.Networks {
-		b.PeerAddress = net.JoinHostPort(network.IPAddress, strconv.Itoa(b.AMQPPort))
-	}
-	return &container{pool: pool, resource: resource, running: true, release: removeOnExit(resource.Container.ID, b.dir)}, nil
+	return &container{broker: b, pool: pool, resource: resource, running: true, release: removeOnExit(resource.Container.ID, b.dir)}, nil
 }
 
 // removeOnExit covers the case that this process is killed before it can clean up.
@@ -74,11 +72,20 @@ func removeOnExit(id, dir string) (release func()) {
 }
 
 func (c *container) start() error {
-	if c.running {
-		return nil
+	if !c.running {
+		if err := c.pool.Client.StartContainer(c.resource.Container.ID, nil); err != nil {
+			return err
+		}
+		c.running = true
 	}
-	c.running = true
-	return c.pool.Client.StartContainer(c.resource.Container.ID, nil)
+	state, err := c.pool.Client.InspectContainer(c.resource.Container.ID) // each start may bring a new address
+	if err != nil {
+		return err
+	}
+	for _, network := range state.NetworkSettings.Networks {
+		c.broker.PeerAddress = net.JoinHostPort(network.IPAddress, strconv.Itoa(c.broker.AMQPPort))
+	}
+	return nil
 }
 
 func (c *container) kill() error {

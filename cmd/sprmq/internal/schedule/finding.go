@@ -67,7 +67,9 @@ const undeclared topology.Action = "leave"
 // news is the title of a message, or empty where there is nothing new to tell.
 func (f finding) news(last state) string {
 	switch {
-	case f.repaired > 0 && f.result != failed:
+	case f.repaired > 0 && f.result == drifted:
+		return "Some drift was repaired, and some remains"
+	case f.repaired > 0 && f.result == clean:
 		return "Drift was repaired"
 	case f.state == last, f.result == clean && last.result == "":
 		return ""

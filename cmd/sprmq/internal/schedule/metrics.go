@@ -78,7 +78,7 @@ func (m *metrics) Gather() ([]*dto.MetricFamily, error) {
 	return m.registry.Gather()
 }
 
-func (m *metrics) serve(address string, log *slog.Logger) (stop func() error, err error) {
+func (m *metrics) serve(address string, log *slog.Logger) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
@@ -99,5 +99,5 @@ func (m *metrics) serve(address string, log *slog.Logger) (stop func() error, er
 	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	go func() { _ = server.Serve(listener) }()
 	log.Info("serving /metrics, /healthz and /readyz", "address", listener.Addr().String())
-	return server.Close, nil
+	return func() { _ = server.Close() }, nil
 }

@@ -159,8 +159,8 @@ func TestOneMessageForEachChangeOfDrift(t *testing.T) {
 
 func TestAFailedCheckIsNotNoDrift(t *testing.T) {
 	d := watch(t, "drift", reconcile.Drift)
-	d.declare("{nmae: jobs}")
-	d.wantMessage("The check failed", "nmae")
+	d.declare("{label: jobs}")
+	d.wantMessage("The check failed", "label")
 	page := d.awaitMetric("sprmq_check_success 0")
 	alive, _ := d.get("/healthz")
 	ready, _ := d.get("/readyz")
