@@ -2,7 +2,8 @@ ARG GO_IMAGE=docker.io/library/golang:1.26
 ARG BASE_IMAGE=gcr.io/distroless/static-debian12:latest
 
 # The compiler runs natively and builds for the target, so no platform needs emulation.
-FROM --platform=${BUILDPLATFORM:-linux} ${GO_IMAGE} AS build
+# The default is for builders without BuildKit.
+FROM --platform=${BUILDPLATFORM:-linux/amd64} ${GO_IMAGE} AS build
 WORKDIR /src
 COPY . .
 ARG TARGETARCH
