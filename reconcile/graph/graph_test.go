@@ -67,6 +67,13 @@ func TestShowsGeneratedObjectsOnRequest(t *testing.T) {
 	}
 }
 
+func TestNarrowsToQueuesAndTheirNeighbours(t *testing.T) {
+	shop := load(t, `exchanges: [{name: e}], queues: [{name: a, bindings: [e]}, {name: b, bindings: [e]}]`)
+	if got, want := outline(graph.New(shop, graph.Options{Queues: []string{"b"}}).Mermaid()), "b | e; topic | e --> b b"; got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
 func TestChangesShowsOnlyTheChangedPart(t *testing.T) {
 	const same = `exchanges: [{name: e}], queues: [{name: same, bindings: [e]}, `
 	live := load(t, same+`{name: old, bindings: [e]}, {name: slow, retry: [1s]}, {name: moved, bindings: [{exchange: e, routingKey: a}]}]`)

@@ -138,10 +138,12 @@ func policyKeyRefusal(key string, value topology.Value, operator bool) (by serie
 	switch remedy := rule.value(value); {
 	case takenBy == v3:
 		return v4, "the ha-* keys, as it no longer mirrors classic queues", "remove them, and make the queues quorum"
-	case takenBy != everywhere:
+	case takenBy == 0 || takenBy == v4 && remedy == "":
 		return everywhere &^ takenBy, key + " in an operator policy", "move it to a policy"
 	case remedy == "":
 		return 0, "", ""
+	case key == "queue-master-locator" && leaderLocators(value) == "":
+		return v3, key + ": " + value.String(), remedy
 	case key == "delivery-limit":
 		return v3, key + ": " + value.String(), fmt.Sprintf("for no limit, use %d", topology.NoDeliveryLimit)
 	default:

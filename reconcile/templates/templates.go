@@ -3,6 +3,7 @@ package templates
 
 import (
 	"embed"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +19,7 @@ func Names() (names []string) {
 	for _, entry := range entries {
 		names = append(names, strings.TrimSuffix(entry.Name(), ".yaml"))
 	}
+	slices.Sort(names)
 	return names
 }
 

@@ -30,7 +30,7 @@ var (
 		Classic: slices.Concat(quorumKeys, streamKeys),
 		Quorum:  slices.Concat(classicKeys, streamKeys),
 		Stream: slices.Concat(classicKeys, quorumKeys,
-			[]string{"dead-letter-exchange", "dead-letter-routing-key", "expires", "max-length", "message-ttl", "overflow", "queue-version"}),
+			[]string{"dead-letter-exchange", "dead-letter-routing-key", "expires", "max-length", "message-ttl", "overflow"}),
 	}
 )
 

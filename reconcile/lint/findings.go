@@ -1,0 +1,119 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// place is where findings of one code become one: a policy, an anchor or a
+// partitioned queue would otherwise repeat its finding for each object.
+type place struct {
+	topology.Position
+	code, remedy string
+}
+
+type finding struct {
+	topology.Diagnostic
+	subject topology.Object
+	others  int
+}
+
+func (l *linter) add(subject topology.Object, d topology.Diagnostic) {
+	if d.Severity == topology.Warning && slices.Contains(subject.Info().Silence, d.Code) {
+		return
+	}
+	at := place{d.Position, d.Code, d.Remedy}
+	if first := l.byPlace[at]; first == nil {
+		l.byPlace[at] = &finding{Diagnostic: d, subject: subject}
+		l.findings = append(l.findings, l.byPlace[at])
+	} else if first.subject != subject {
+		first.others++
+	}
+}
+
+func (l *linter) warn(subject topology.Object, code string, at topology.Position, message, remedy string) {
+	l.add(subject, topology.Diagnostic{Severity: topology.Warning, Code: code, Position: at, Message: message, Remedy: remedy})
+}
+
+// shorthands gives the keys of an entry that set an argument.
+var shorthands = map[string][]string{
+	topology.ArgMessageTTL: {"ttl"}, topology.ArgAlternateExchange: {"unroutable"},
+	topology.ArgDeadLetterExchange: {"deadLetter", "retry"}, topology.ArgDeadLetterRoutingKey: {"deadLetter", "retry"},
+}
+
+func argumentAt(object topology.Object, argument string) topology.Position {
+	return object.Info().At(slices.Concat([]string{"arguments." + argument}, shorthands[argument], []string{"name"})...)
+}
+
+// warnAbout points at what sets an argument of subject: its own entry, or a policy, which can silence it too.
+func (l *linter) warnAbout(subject topology.Object, argument, code, message, remedy string) {
+	at := argumentAt(subject, argument)
+	if setting := l.router.Setting(subject, argument); setting.Value != nil && setting.Policy != nil {
+		if slices.Contains(setting.Policy.Silence, code) {
+			return
+		}
+		at = setting.Policy.At("definition." + topology.PolicyKey(argument))
+	}
+	l.warn(subject, code, at, message, remedy)
+}
+
+// diagnostics lists the first warnings of each code and counts the rest, which nobody would read.
+func (l *linter) diagnostics() (diagnostics []topology.Diagnostic) {
+	const maxOfACode = 50
+	slices.SortFunc(l.findings, func(a, b *finding) int { return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Message, b.Message)) })
+	counts, last := map[string]int{}, map[string]int{}
+	for _, f := range l.findings {
+		if f.others > 0 {
+			f.Message += fmt.Sprintf(" (and %d more alike)", f.others)
+		}
+		if f.Severity == topology.Warning {
+			if counts[f.Code]++; counts[f.Code] > maxOfACode {
+				continue
+			}
+			last[f.Code] = len(diagnostics)
+		}
+		diagnostics = append(diagnostics, f.Diagnostic)
+	}
+	for code, count := range counts {
+		if count > maxOfACode {
+			diagnostics[last[code]].Message += fmt.Sprintf(" (%d more of this code are not listed)", count-maxOfACode)
+		}
+	}
+	return diagnostics
+}
+
+// suggest stops looking after a while, because each search reads every name.
+func (l *linter) suggest(word string, candidates func() []string, otherwise string) string {
+	const maxSuggestions = 100
+	if l.suggestions++; l.suggestions > maxSuggestions {
+		return otherwise
+	}
+	return topology.Suggest(word, candidates(), otherwise)
+}
+
+func (l *linter) names(vhost string, kind *topology.Kind) func() []string {
+	return func() (names []string) {
+		for _, end := range l.vhosts[vhost].ends {
+			if ref := end.Ref(); ref.Kind == kind {
+				names = append(names, ref.Name)
+			}
+		}
+		return names
+	}
+}
+
+func showAll(names []string) string {
+	const most = 10
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, topology.Show(name))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(shown, ", ")
+}
