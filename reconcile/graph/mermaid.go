@@ -77,6 +77,8 @@ func mermaidLabel(lines []string, boldFirst bool) string {
 	return `"` + strings.Join(lines, "<br>") + `"`
 }
 
+const zeroWidthSpace = "#8203;"
+
 // mermaidText writes as an entity whatever Mermaid, its Markdown or HTML might read as syntax.
 func mermaidText(text string) string {
 	var escaped strings.Builder
@@ -93,6 +95,10 @@ func mermaidText(text string) string {
 			escaped.WriteRune(r)
 		} else {
 			fmt.Fprintf(&escaped, "#%d;", r)
+		}
+		// Mermaid 11 looks for formulas, line breaks and icons after it has decoded the entities.
+		if r == '$' || r == '\\' || strings.HasPrefix(text[i:], ":fa-") {
+			escaped.WriteString(zeroWidthSpace)
 		}
 	}
 	return escaped.String()

@@ -38,7 +38,14 @@ func (o *outlet) match(kind ExchangeType, keys []string, headers Table) (matches
 // file puts each binding under the least crowded of the texts that it needs.
 func (o *outlet) file(kind ExchangeType) {
 	o.filed = map[string][]int{}
+	reached := map[Ref]bool{}
 	for i, binding := range o.bindings {
+		if kind == Fanout { // queues that share a dead-letter queue each bind it again
+			if reached[binding.To()] {
+				continue
+			}
+			reached[binding.To()] = true
+		}
 		texts := binding.needed(kind)
 		if len(texts) == 0 {
 			o.unfiled = append(o.unfiled, i)

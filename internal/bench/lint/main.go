@@ -82,9 +82,12 @@ func main() {
 		times := bench.Medians(rounds, validate(content), parse(content))
 		bench.Within(s.name, times[0], times[1], s.goal)
 	}
-	bench.Section("Growth of validate: 40,000 queues against 10,000, where linear is 4x")
+	bench.Section("Growth: 40,000 queues against 10,000, where linear is 4x")
+	large, small := shapes[0].file(4*queues), shapes[0].file(queues)
+	times := bench.Medians(rounds, parse(large), parse(small))
+	bench.Within("the bare parse, for comparison", times[0], times[1], 0)
 	for _, s := range shapes[:3] {
-		times := bench.Medians(3, validate(s.file(4*queues)), validate(s.file(queues)))
-		bench.Within(s.name, times[0], times[1], 5)
+		times := bench.Medians(rounds, validate(s.file(4*queues)), validate(s.file(queues)))
+		bench.Within(s.name, times[0], times[1], 0)
 	}
 }
