@@ -59,10 +59,10 @@ func Trace(t *topology.Topology, vhost string, message topology.Message) Journey
 		}
 	}
 	arrive(journey.Queues, message)
-	for i := 0; i < len(arrivals); i++ {
-		queue := t.Queue(vhost, arrivals[i].queue)
+	for ; len(arrivals) > 0; arrivals = arrivals[1:] {
+		queue := t.Queue(vhost, arrivals[0].queue)
 		fate := Fate{Queue: queue.Name, Type: queue.Type, TTL: ttlOf(router, queue), Retries: retries[queue.Ref()]}
-		letter, routed := router.DeadLetter(queue, arrivals[i].message)
+		letter, routed := router.DeadLetter(queue, arrivals[0].message)
 		if policy := router.Doubt(queue, topology.ArgDeadLetterExchange); policy != nil && queue.Arguments[topology.ArgDeadLetterExchange] == nil {
 			fate.Unknown = policy.Ref().String() + " may give it a dead-letter exchange, by a pattern that only the broker can match"
 		} else if routed {

@@ -60,6 +60,11 @@ func (l *linter) catches(exchange, alternate *topology.Exchange, binding *topolo
 
 // hasUnseenOutlet reports whether messages may leave an exchange other than by its bindings.
 func (l *linter) hasUnseenOutlet(exchange *topology.Exchange) bool {
+	for _, key := range []string{"federation-upstream", "federation-upstream-set", "federation-upstream-pattern"} {
+		if l.router.Setting(exchange, key).Value != nil {
+			return true // in a mesh, the other brokers bind to it
+		}
+	}
 	alternate := l.router.Setting(exchange, topology.ArgAlternateExchange).Text()
 	return alternate != "" && alternate != exchange.Name || l.router.Doubt(exchange, topology.ArgAlternateExchange) != nil ||
 		l.vhosts[exchange.VHost].shovelled[exchange.Name] || !exchange.Type.Standard()

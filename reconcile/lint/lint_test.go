@@ -58,6 +58,7 @@ func TestSilence(t *testing.T) {
 		"somebody else's exchange":      "ignore: [team.*], queues: [{name: q, arguments: {x-dead-letter-exchange: team.dlx}}]",
 		"headers that we cannot know":   "queues: [{name: q, arguments: {x-dead-letter-exchange: amq.headers}}, {name: d, bindings: [{exchange: amq.headers, headers: {a: 1}}]}]",
 		"a plugin's exchange":           "exchanges: [{name: x, type: x-random}], queues: [{name: q, arguments: {x-dead-letter-exchange: x, x-plugin-thing: 1}}]",
+		"a federated exchange":          "exchanges: [{name: e}], queues: [{name: q}], policies: [{name: p, pattern: e, definition: {federation-upstream-set: all}}]",
 		"a publisher's file":            "exchanges: [{name: e}]",
 		"a shovel's source":             "exchanges: [{name: e}], queues: [{name: q}], shovels: [{name: s, sourceUri: 'amqp://', destinationUri: 'amqp://', options: {src-exchange: e}}]",
 		"a pattern that we cannot read": "queues: [{name: q, ttl: 1s}], policies: [{name: p, pattern: '^(?!dlq)', definition: {dead-letter-exchange: x}}]",

@@ -99,8 +99,8 @@ func (r *Router) Route(vhost string, message Message) Route {
 			seen[exchange], pending = true, append(pending, exchange)
 		}
 	}
-	for i := 0; i < len(pending); i++ {
-		stop := r.stop(vhost, pending[i], keys, message.Headers)
+	for ; len(pending) > 0; pending = pending[1:] {
+		stop := r.stop(vhost, pending[0], keys, message.Headers)
 		for _, match := range stop.Matches {
 			if match.ToExchange {
 				visit(match.Destination)
