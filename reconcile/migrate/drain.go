@@ -1,0 +1,273 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+)
+
+// How long nothing must arrive in a queue before it is taken to be quiet.
+const (
+	quietInUse = time.Second
+	// quietDirect is for a queue that has been seen to get messages through the default exchange.
+	quietDirect = 3 * time.Second
+)
+
+const arriving = "messages keep arriving past the gate; stop whatever binds to it or publishes to it directly"
+
+// Refusal stops a migration that cannot work. Its subject is as it was.
+type Refusal struct {
+	Subject topology.Ref
+	Reason  string
+}
+
+func (r *Refusal) Error() string { return fmt.Sprintf("%s was not replaced: %s", r.Subject, r.Reason) }
+
+// drain empties a queue behind its shut gate, and watches for what still arrives.
+type drain struct {
+	*gated
+	out *mover
+	// behind counts the messages on hold that belong after those in the queue.
+	behind int
+	bytes  int64
+	// direct is set once a message has come through the default exchange.
+	direct bool
+	// active is when the queue last had a message, and progressed when its backlog last shrank.
+	active, progressed time.Time
+	lowest             int
+	// stale is set once the wait for fresh statistics has been added to the time allowed.
+	stale bool
+	// trouble is why it is not yet known to be empty.
+	trouble string
+}
+
+// backlogMover polls a queue that a consumer's leaving would delete, or that has an exclusive consumer.
+func (g *gated) backlogMover() (*mover, error) {
+	for poll := g.queue.AutoDelete; ; poll = true {
+		out, err := g.newMover(g.queue.Name, poll, g.carry(g.name(roleHold), false))
+		if err != nil {
+			return nil, err
+		}
+		out.progress.log, out.progress.title = g.Log.With("queue", g.queue.Name), "moving the backlog out"
+		if _, err = out.waiting(true); err == nil {
+			return out, nil
+		}
+		if out.close(); poll || replyCode(err) != amqp.AccessRefused {
+			return nil, err
+		}
+	}
+}
+
+func (d *drain) start(ctx context.Context) error {
+	d.active, d.progressed, d.lowest = time.Now(), time.Now(), everything
+	if d.returning {
+		held, err := d.look(d.name(roleHold))
+		if err = cmp.Or(err, write(ctx, d.Session, topology.Delete, d.link(roleReturn, d.queue.Name))); err != nil {
+			return err
+		}
+		d.behind, d.returning = held.Messages, false
+	}
+	return d.attach()
+}
+
+func (d *drain) attach() (err error) {
+	if d.out, err = d.backlogMover(); err != nil {
+		return err
+	}
+	carry := d.out.route
+	d.out.route = func(delivery *amqp.Delivery) (confirm.Message, verdict) {
+		d.bytes += int64(len(delivery.Body))
+		d.direct = d.direct || delivery.Exchange == "" && delivery.Headers[brokerDeath] == nil
+		return carry(delivery)
+	}
+	return nil
+}
+
+func (d *drain) stop() {
+	if d.out != nil {
+		d.out.close()
+		d.out = nil
+	}
+}
+
+// watch moves what there is, and sets trouble unless the queue has been quiet for long enough.
+// A feeder that stays need not be quiet: the mover holds what reaches it.
+func (d *drain) watch(ctx context.Context) error {
+	if d.out == nil {
+		if err := d.attach(); err != nil {
+			return err
+		}
+	}
+	first := d.lowest == everything
+	taken, err := d.out.pass(ctx, everything)
+	if err != nil {
+		return err
+	}
+	if d.out.ready < d.lowest || first {
+		d.lowest, d.progressed = d.out.ready, time.Now()
+	}
+	if taken+d.out.ready > 0 && (d.differs() || d.out.others > 0 || taken == 0) {
+		d.active = time.Now()
+	}
+	quiet := inFlight
+	if d.direct {
+		quiet = quietDirect
+	} else if !d.idle {
+		quiet = quietInUse
+	}
+	switch d.trouble = ""; {
+	case time.Since(d.active) >= min(quiet, d.Patience/2):
+	case d.direct:
+		d.trouble = "messages keep arriving through the default exchange, which no gate can redirect; stop those publishers, or have them publish to a named exchange"
+	case d.out.ready > 0 && taken == 0:
+		d.trouble = "its single active consumer is not taking its messages; stop that consumer"
+	default:
+		d.trouble = arriving
+	}
+	return nil
+}
+
+// prove sets trouble unless the queue holds no unacknowledged message either.
+// A quorum queue counts every consumer that holds a message, cancelled or not,
+// so with none it need not wait for its statistics, unless it may hold dead letters on their way out.
+func (d *drain) prove(ctx context.Context) error {
+	strategy, _ := d.site.text(d.queue, topology.ArgDeadLetterStrategy)
+	if d.out.others == 0 && (!d.differs() || d.queue.Type == topology.Quorum && strategy != "at-least-once") {
+		return nil
+	}
+	// A quorum queue's figure is as old as its last tick. With nothing arriving, a zero from after the last arrival stays true.
+	if d.queue.Type == topology.Quorum && time.Since(d.active) < broker.StatisticsLag {
+		if d.trouble = arriving; !d.stale {
+			d.stale, d.progressed = true, time.Now().Add(broker.StatisticsLag)
+		}
+		return nil
+	}
+	loads, err := d.Client.Loads(ctx, []*topology.Queue{d.queue}, broker.Glance)
+	if load := loads[d.subject]; load.Unknown {
+		d.trouble = "the broker cannot say how many messages it holds; is its node down?"
+	} else if load.Messages > 0 {
+		d.trouble = fmt.Sprintf("%s stayed unacknowledged; stop the consumer that holds on to them, or check that its dead letters can be delivered", topology.Count(load.Messages, "message"))
+	}
+	return err
+}
+
+// finish takes the last look before the queue is deleted, with the mover gone.
+func (d *drain) finish(ctx context.Context) error {
+	if !d.differs() {
+		return nil
+	}
+	rebound, err := d.divert(ctx)
+	if err != nil {
+		return err
+	}
+	taken, err := d.out.cancel(ctx)
+	if d.stop(); err != nil {
+		return err
+	}
+	state, err := d.look(d.queue.Name)
+	if err == nil && (rebound || taken+state.Messages > 0) {
+		d.active, err = time.Now(), errNotEmpty
+	}
+	return err
+}
+
+// fits checks the backlog against the new limits again, now that it is known exactly.
+func (d *drain) fits(context.Context) error {
+	if !d.differs() {
+		return nil
+	}
+	held, err := d.look(d.name(roleHold))
+	if reason := d.site.overflow(d.wanted, held.Messages, d.bytes); reason != "" {
+		return &Refusal{d.subject, reason}
+	}
+	return err
+}
+
+// reorder takes the messages that had not yet gone back from the front of the hold queue to its end.
+func (d *drain) reorder(ctx context.Context) error {
+	if d.behind == 0 {
+		return nil
+	}
+	turn, err := d.newMover(d.name(roleHold), false, d.carry(d.name(roleHold), false))
+	if err != nil {
+		return err
+	}
+	defer turn.close()
+	for taken := 1; taken > 0 && d.behind > 0 && err == nil; d.behind -= taken {
+		taken, err = turn.pass(ctx, d.behind)
+	}
+	return err
+}
+
+// whileEmpty empties the queues, and calls swap once none of them can lose a message by it.
+func whileEmpty(ctx context.Context, queues []*gated, swap func(context.Context) error) error {
+	drains := make([]*drain, len(queues))
+	for i, g := range queues {
+		drains[i] = &drain{gated: g}
+		defer drains[i].stop()
+	}
+	err := each(ctx, drains, (*drain).start)
+	for said := time.Now(); err == nil; {
+		var troubled *drain
+		if troubled, err = examine(ctx, drains); err != nil {
+			break
+		}
+		if troubled == nil {
+			err = inTurn(ctx, all(drains, (*drain).fits), all(drains, (*drain).finish), swap)
+			if !errors.Is(err, errNotEmpty) {
+				break
+			}
+			troubled, err = drains[0], nil
+			troubled.trouble = arriving
+		}
+		if time.Since(troubled.progressed) > troubled.Patience {
+			err = &Refusal{troubled.subject, fmt.Sprintf("it did not fall quiet within %s (DRAIN_TIMEOUT): %s", troubled.Patience, troubled.trouble)}
+			break
+		}
+		if time.Since(said) > 5*progressEvery {
+			troubled.Log.Info("waiting for the queue to fall quiet", "queue", troubled.queue.Name, "cause", troubled.trouble)
+			said = time.Now()
+		}
+		err = broker.Pause(ctx, lull)
+	}
+	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
+		return err
+	}
+	return cmp.Or(each(ctx, drains, (*drain).end), err)
+}
+
+// end leaves no message with the mover, where it would spend a delivery.
+func (d *drain) end(ctx context.Context) (err error) {
+	if d.out != nil {
+		_, err = d.out.cancel(ctx)
+		d.stop()
+	}
+	return cmp.Or(err, d.reorder(ctx))
+}
+
+// examine returns a queue that is not yet known to be empty, or nil.
+func examine(ctx context.Context, drains []*drain) (*drain, error) {
+	for _, step := range []func(*drain, context.Context) error{(*drain).watch, (*drain).prove} {
+		if err := each(ctx, drains, step); err != nil {
+			return nil, err
+		}
+		var troubled *drain
+		for _, d := range drains {
+			if d.trouble != "" && (troubled == nil || d.progressed.After(troubled.progressed)) {
+				troubled = d
+			}
+		}
+		if troubled != nil {
+			return troubled, nil
+		}
+	}
+	return nil, nil
+}
