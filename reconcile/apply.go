@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
@@ -14,7 +15,7 @@ import (
 // it has read that back. A blocked plan changes nothing. After any other
 // failure each change has its Outcome, and a second Apply finishes the job.
 func Apply(ctx context.Context, options Options) (*Result, error) {
-	return verb{plan: (*run).planApply, write: (*run).apply}.do(ctx, options)
+	return verb{plan: (*run).planBetweenMigrations, write: (*run).apply}.do(ctx, options)
 }
 
 // Ensure is Apply for a service's start. Its error holds all that went wrong,
@@ -35,14 +36,40 @@ func Ensure(ctx context.Context, options Options) error {
 	return err
 }
 
-func (r *run) apply(ctx context.Context) error { return r.converge(ctx, r.applyChanges, r.diff) }
+func (r *run) planBetweenMigrations(ctx context.Context) (*topology.Plan, error) {
+	if err := r.readBetweenMigrations(ctx, r.read); err != nil {
+		return nil, err
+	}
+	return r.planFromSnapshot(ctx)
+}
+
+func (r *run) apply(ctx context.Context) error {
+	if jobs := r.jobsOf(r.plan.Changes); len(jobs) > 0 {
+		return r.applyLocked(ctx, slices.Sorted(maps.Keys(jobs)))
+	}
+	return r.converge(ctx, r.applyChanges, r.diff)
+}
 
 // applyChanges makes all that is new before it deletes anything.
 func (r *run) applyChanges(ctx context.Context, changes []topology.Change) error {
-	isDeletion := func(change topology.Change) bool { return change.Action == topology.Delete }
-	if err := r.write(ctx, operationsOf(slices.DeleteFunc(slices.Clone(changes), isDeletion))); err != nil {
+	if err := r.create(ctx, changes); err != nil {
 		return err
 	}
+	return r.delete(ctx, changes)
+}
+
+func (r *run) create(ctx context.Context, changes []topology.Change) error {
+	migrations := r.migrations()
+	operations := slices.DeleteFunc(operationsOf(changes), func(o broker.Operation) bool { return o.Action == topology.Delete })
+	for i, operation := range operations {
+		if binding, ok := operation.Object.(*topology.Binding); ok {
+			operations[i].Object = migrations.Redirect(binding)
+		}
+	}
+	return r.write(ctx, operations)
+}
+
+func (r *run) delete(ctx context.Context, changes []topology.Change) error {
 	if err := r.proveIdle(ctx, changes); err != nil {
 		return err
 	}

@@ -29,11 +29,15 @@ func (r *run) planApply(ctx context.Context) (*topology.Plan, error) {
 	if err := r.read(ctx); err != nil {
 		return nil, err
 	}
+	return r.planFromSnapshot(ctx)
+}
+
+func (r *run) planFromSnapshot(ctx context.Context) (*topology.Plan, error) {
 	if r.manifest.Report(lintAgainst(r.wanted, r.live)...); !r.manifest.Valid() {
 		return nil, ErrInvalid
 	}
-	plan := r.diff()
-	plan.Notes = append(plan.Notes, partitionNotes(r.wanted, r.live.Topology)...)
+	plan := r.withUnfinished(r.diff())
+	plan.Notes = append(plan.Notes, partitionNotes(r.wanted, r.migrations().Settled)...)
 	if err := r.weigh(ctx, plan); err != nil {
 		return nil, err
 	}
@@ -42,9 +46,9 @@ func (r *run) planApply(ctx context.Context) (*topology.Plan, error) {
 	return plan, nil
 }
 
-// diff compares the file with the latest snapshot.
+// diff compares the file with the latest snapshot, in which a migration's helpers stand for their subjects.
 func (r *run) diff() *topology.Plan {
-	plan := topology.Diff(r.wanted, r.live.Topology, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
+	plan := topology.Diff(r.wanted, r.migrations().Settled, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
 	if len(r.options.Queues) > 0 {
 		keepOnly(plan, concerning(r.wanted, r.options.Queues))
 	}
@@ -62,17 +66,15 @@ func (r *run) weigh(ctx context.Context, plan *topology.Plan) error {
 	if err := r.measure(ctx, changes, freshness); err != nil {
 		return err
 	}
-	for i := range plan.Changes {
-		switch change := &plan.Changes[i]; {
-		case change.Action == topology.Replace && !r.options.Migrate:
-			change.Blocked = &topology.Blocker{Needs: topology.Migrate, Reason: fmt.Sprintf("RabbitMQ cannot change this %s in place, so it needs a migration", change.Target.Kind.Label)}
-		case change.Action == topology.Replace:
-			change.Blocked = &topology.Blocker{Reason: "this build cannot migrate"}
-		case r.guarded(change):
+	if err := r.addHeld(ctx, changes); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if r.guarded(change) {
 			blockIfBusy(change)
 		}
 	}
-	return nil
+	return r.weighMigrations(ctx, plan)
 }
 
 // guarded reports whether change deletes a queue that must be idle.

@@ -15,18 +15,24 @@ func Purge(ctx context.Context, options Options) (*Result, error) {
 }
 
 func (r *run) planPurge(ctx context.Context) (*topology.Plan, error) {
-	var err error
-	if r.live, err = r.broker.Read(ctx, r.wanted.VHosts(), nil); err != nil {
+	err := r.readBetweenMigrations(ctx, func(ctx context.Context) (err error) {
+		r.live, err = r.broker.Read(ctx, r.wanted.VHosts(), nil)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	plan := &topology.Plan{}
+	plan, migrations := &topology.Plan{}, r.migrations()
 	for queue := range topology.All[*topology.Queue](r.wanted) {
-		live := r.live.Queue(queue.VHost, queue.Name)
+		live := migrations.Settled.Queue(queue.VHost, queue.Name)
 		switch {
 		case live == nil, len(r.options.Queues) > 0 && !slices.Contains(r.options.Queues, queue.Name):
 		case r.options.DebugOnly && (queue.Origin == nil || queue.Origin.Block != topology.BlockDebug):
 		case live.Type == topology.Stream:
 			plan.Notes = append(plan.Notes, live.Ref().String()+" is a stream, which RabbitMQ cannot purge")
+		case migrations.Unfinished[queue.Ref()] != nil:
+			blocked := &topology.Blocker{Reason: whyUnfinished + ", and would bring messages back; finish it with apply first"}
+			plan.Changes = append(plan.Changes, topology.Change{Action: topology.Purge, Target: queue.Ref(), From: live, Blocked: blocked})
 		default:
 			plan.Changes = append(plan.Changes, topology.Change{Action: topology.Purge, Target: queue.Ref(), Origin: queue.Origin, From: live})
 		}

@@ -65,7 +65,7 @@ func (r *run) missing(ctx context.Context, deadline time.Time) (*topology.Plan, 
 	if r.live, err = r.broker.Read(ctx, r.wanted.VHosts(), scopes); err != nil {
 		return nil, err
 	}
-	plan := r.diff()
+	plan := r.withUnfinished(r.diff())
 	plan.Undeclared = nil
 	plan.Changes = slices.DeleteFunc(plan.Changes, func(c topology.Change) bool { return c.Action == topology.Delete || hidden(c.Target.Kind) })
 	if len(scopes) < len(r.wanted.Mentioned) {

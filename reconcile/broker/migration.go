@@ -16,7 +16,7 @@ import (
 // WriteOn is Write for one operation, on the caller's channel wherever AMQP can do it.
 func (c *Client) WriteOn(ctx context.Context, channel *amqp.Channel, operation Operation) (err error) {
 	if operation.takesAMQP() {
-		err = operation.overAMQP(channel)
+		err = operation.overAMQP(channel, false)
 	} else {
 		err = c.overHTTP(ctx, operation)
 	}

@@ -70,7 +70,10 @@ func (d *drain) start(ctx context.Context) error {
 	d.active, d.progressed, d.lowest = time.Now(), time.Now(), everything
 	if d.returning {
 		held, err := d.look(d.name(roleHold))
-		if err = cmp.Or(err, write(ctx, d.Session, topology.Delete, d.link(roleReturn, d.queue.Name))); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := write(ctx, d.Session, topology.Delete, d.link(roleReturn, d.queue.Name)); err != nil {
 			return err
 		}
 		d.behind, d.returning = held.Messages, false

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,6 +34,8 @@ const (
 	roleDetour = "detour" // policy: makes the twin the subject's alternate exchange
 	roleCatch  = "catch"  // exchange and queue: what went to an alternate exchange of the subject's own
 )
+
+var anyVersion = regexp.MustCompile("^" + regexp.QuoteMeta(wire.MigrationPrefix) + `v\d+\.`)
 
 // helpers names the objects that serve one subject. The name holds a hash, so
 // that it fits whatever the subject is called and matches no policy meant for it.
@@ -138,8 +141,8 @@ type State struct {
 	Unfinished map[topology.Ref]*Unfinished
 	// Busy lists, in order, the vhosts with a lock or any trace of a helper.
 	Busy []string
-	// Unreadable helpers belong to no journal that this release knows.
-	Unreadable []topology.Ref
+	// Later are the helpers of a format that this release does not know.
+	Later []topology.Ref
 }
 
 // Inspect reads the journals in live.
@@ -175,10 +178,9 @@ func Inspect(live *topology.Topology) State {
 			if meant := meaning(binding, byJournal); !traced(meant) && meant.From() != meant.To() {
 				state.Settled.Add(meant)
 			}
-		case ref.Name == wire.MigrationLock, ref.Kind == topology.KindPolicy, byJournal[ref].Kind != nil:
-		case owner == nil:
-			state.Unreadable = append(state.Unreadable, ref)
-		default:
+		case anyVersion.MatchString(ref.Name) && !strings.HasPrefix(ref.Name, versionPrefix):
+			state.Later = append(state.Later, ref)
+		case owner != nil && ref.Kind != topology.KindPolicy && byJournal[ref].Kind == nil:
 			owner.Helpers = slices.Insert(owner.Helpers, 0, object)
 		}
 	}

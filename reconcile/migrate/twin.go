@@ -70,8 +70,11 @@ func (t *twinned) build(ctx context.Context) error {
 	if replyCode(err) == amqp.PreconditionFailed {
 		return cmp.Or(t.dismantle(ctx), error(&Refusal{t.subject, "the new type does not take its bindings: " + err.Error()}))
 	}
-	t.standing = true
-	return cmp.Or(err, t.buildCatch(ctx, t.routes(outbound)))
+	if t.standing = true; err == nil {
+		err = t.buildCatch(ctx, t.routes(outbound))
+	}
+	t.job.Bind = nil // the twin has them now, and a gate may yet take them over
+	return err
 }
 
 // buildCatch serves an exchange with an alternate-exchange argument, which no
