@@ -21,7 +21,10 @@ const (
 	quietDirect = 3 * time.Second
 )
 
-const arriving = "messages keep arriving past the gate; stop whatever binds to it or publishes to it directly"
+const (
+	arriving         = "messages keep arriving past the gate; stop whatever binds to it or publishes to it directly"
+	arrivingDirectly = "messages keep arriving through the default exchange, which no gate can redirect; stop those publishers, or have them publish to a named exchange"
+)
 
 // Refusal stops a migration that cannot work. Its subject is as it was.
 type Refusal struct {
@@ -78,7 +81,20 @@ func (d *drain) start(ctx context.Context) error {
 		}
 		d.behind, d.returning = held.Messages, false
 	}
-	return d.attach()
+	return nil
+}
+
+// growing reports whether messages pile up past the gate. Such a queue is best left untouched: moved out and back, its backlog would be overtaken.
+func (d *drain) growing(ctx context.Context) (bool, error) {
+	if d.idle || !d.differs() || len(d.site.Feeders(d.subject)) > 0 {
+		return false, nil
+	}
+	before, err := d.look(d.queue.Name)
+	if err = cmp.Or(err, broker.Pause(ctx, 2*inFlight)); err != nil {
+		return false, err
+	}
+	after, err := d.look(d.queue.Name)
+	return after.Messages > before.Messages, err
 }
 
 func (d *drain) attach() (err error) {
@@ -105,6 +121,10 @@ func (d *drain) stop() {
 // A feeder that stays need not be quiet: the mover holds what reaches it.
 func (d *drain) watch(ctx context.Context) error {
 	if d.out == nil {
+		if growing, err := d.growing(ctx); growing || err != nil {
+			d.trouble, d.active = arrivingDirectly, time.Now()
+			return err
+		}
 		if err := d.attach(); err != nil {
 			return err
 		}
@@ -129,7 +149,7 @@ func (d *drain) watch(ctx context.Context) error {
 	switch d.trouble = ""; {
 	case time.Since(d.active) >= min(quiet, d.Patience/2):
 	case d.direct:
-		d.trouble = "messages keep arriving through the default exchange, which no gate can redirect; stop those publishers, or have them publish to a named exchange"
+		d.trouble = arrivingDirectly
 	case d.out.ready > 0 && taken == 0:
 		d.trouble = "its single active consumer is not taking its messages; stop that consumer"
 	default:
@@ -143,7 +163,8 @@ func (d *drain) watch(ctx context.Context) error {
 // so with none it need not wait for its statistics, unless it may hold dead letters on their way out.
 func (d *drain) prove(ctx context.Context) error {
 	strategy, _ := d.site.text(d.queue, topology.ArgDeadLetterStrategy)
-	if d.out.others == 0 && (!d.differs() || d.queue.Type == topology.Quorum && strategy != "at-least-once") {
+	counted := d.queue.Type == topology.Quorum && (strategy != "at-least-once" || !d.differs())
+	if d.out.others == 0 && (counted || d.direct && !d.differs()) {
 		return nil
 	}
 	// A quorum queue's figure is as old as its last tick. With nothing arriving, a zero from after the last arrival stays true.

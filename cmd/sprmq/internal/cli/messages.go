@@ -1,10 +1,37 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
+
+	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
-func (s *session) peek(context.Context) error { return errors.ErrUnsupported }
+func (s *session) selection() reconcile.Selection {
+	return reconcile.Selection{RoutingKey: s.RoutingKey, ErrorText: s.ErrorText, Limit: s.Limit}
+}
 
-func (s *session) replay(context.Context) error { return errors.ErrUnsupported }
+func (s *session) peek(ctx context.Context) error {
+	return s.reportMessages(reconcile.Peek(ctx, s.Options, s.selection()))
+}
+
+func (s *session) replay(ctx context.Context) error {
+	return s.reportMessages(reconcile.Replay(ctx, s.Options, s.selection()))
+}
+
+// reportMessages also tells how far a replay got before it failed.
+func (s *session) reportMessages(queues []*reconcile.QueueMessages, result *reconcile.Result, failure error) error {
+	if len(queues) == 0 {
+		return s.report(result, failure)
+	}
+	r := report.Messages{Report: s.newReport(result, failure), Queues: queues, DryRun: s.DryRun}
+	switch s.Output {
+	case "json":
+		text, err := r.JSON()
+		return cmp.Or(err, s.print(text), failure)
+	case "markdown":
+		return cmp.Or(s.print(r.Markdown()), failure)
+	}
+	return cmp.Or(s.print(r.Text()), failure)
+}

@@ -1,0 +1,169 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+// Selection picks messages for Peek and Replay. The zero value picks all.
+type Selection struct {
+	// RoutingKey is the key that a message was first published with, or a topic pattern.
+	RoutingKey string
+	// ErrorText is a part of the error that it failed with.
+	ErrorText string
+	// Limit is the most to pick from each queue. For Peek it defaults to 10.
+	Limit int
+}
+
+func (s Selection) picks(origin wire.Origin) bool {
+	return (s.RoutingKey == "" || wire.TopicMatches(s.RoutingKey, origin.Key)) && strings.Contains(origin.Error, s.ErrorText)
+}
+
+// QueueMessages is what Peek or Replay found in one queue.
+type QueueMessages struct {
+	Location string `json:"location,omitempty"`
+	VHost    string `json:"vhost"`
+	Queue    string `json:"queue"`
+	// Total counts the messages that were ready at the start.
+	Total int `json:"total"`
+	// Messages are those that Peek picked.
+	Messages []Message `json:"messages,omitempty"`
+	// Picked counts, by the queue that they failed in, the messages that Replay chose.
+	Picked map[string]int `json:"picked,omitempty"`
+	// Replayed counts those of them whose copy the broker confirmed.
+	Replayed int `json:"replayed"`
+	// Stranded counts the messages that match, but name no other queue that exists.
+	Stranded int `json:"stranded"`
+}
+
+// Message is one that Peek saw.
+type Message struct {
+	// Exchange and RoutingKey are where it was first published.
+	Exchange   string `json:"exchange"`
+	RoutingKey string `json:"routingKey"`
+	// FailedIn, Error, Attempts and FailedAt are zero for a message that never failed.
+	FailedIn    string    `json:"failedIn,omitempty"`
+	Error       string    `json:"error,omitempty"`
+	Attempts    int       `json:"attempts,omitempty"`
+	FailedAt    time.Time `json:"failedAt,omitzero"`
+	ID          string    `json:"id,omitempty"`
+	ContentType string    `json:"contentType,omitempty"`
+	// Body is cut after 64 KB; Size is that of the whole.
+	Body []byte `json:"-"`
+	Size int    `json:"size"`
+}
+
+// browser is Peek or Replay at work on one queue.
+type browser struct {
+	*run
+	site  *migrate.Site
+	queue *topology.Queue
+	found *QueueMessages
+}
+
+// browseAll finds and checks every one of options.Queues before it visits any.
+// Files are optional: they lend their brokers and their vhosts. Without them the vhost is the connection's.
+func browseAll(ctx context.Context, options Options, onlyLooks bool, chooser func(browser) migrate.Chooser) (found []*QueueMessages, result *Result, err error) {
+	result = &Result{}
+	names := options.Queues
+	if len(names) == 0 {
+		return nil, result, invalid("no queue: set SPHERE_RABBITMQ_QUEUES, or pass --queue")
+	}
+	targets := []*target{{manifest: &manifest.Manifest{}, options: options, wanted: &topology.Topology{}}}
+	if options.Queues = nil; len(options.Files) > 0 || options.YAML != nil || len(options.Locations) > 0 {
+		if targets, err = load(options, result); err != nil {
+			return nil, result, err
+		}
+	}
+	var browsers []browser
+	for _, t := range targets {
+		r, err := t.connect()
+		if err != nil {
+			return nil, result, t.name(err)
+		}
+		defer r.broker.Close()
+		result.Secrets = append(result.Secrets, r.broker.Endpoint().Password)
+		more, err := r.findQueues(ctx, names, onlyLooks)
+		if err != nil {
+			return nil, result, t.name(err)
+		}
+		browsers = append(browsers, more...)
+	}
+	for _, b := range browsers {
+		found = append(found, b.found)
+		if err := b.browse(ctx, chooser(b)); err != nil {
+			return found, result, b.name(err)
+		}
+	}
+	return found, result, nil
+}
+
+func (r *run) findQueues(ctx context.Context, names []string, onlyLooks bool) (browsers []browser, err error) {
+	vhosts := r.wanted.VHosts()
+	if len(vhosts) == 0 {
+		if vhosts = r.options.VHosts; len(vhosts) == 0 {
+			vhosts = []string{r.broker.Endpoint().VHost}
+		}
+	}
+	read := func(ctx context.Context) (err error) {
+		r.live, err = r.broker.Read(ctx, vhosts, nil)
+		return err
+	}
+	if err := r.readBetweenMigrations(ctx, read); err != nil {
+		return nil, err
+	}
+	var known []string
+	sites := map[string]*migrate.Site{}
+	for queue := range topology.All[*topology.Queue](r.migrations().Settled) {
+		if known = append(known, queue.Name); !slices.Contains(names, queue.Name) {
+			continue
+		}
+		if sites[queue.VHost] == nil {
+			if sites[queue.VHost], err = migrate.Survey(ctx, r.broker, r.live, queue.VHost, &topology.Topology{}); err != nil {
+				return nil, err
+			}
+		}
+		b := browser{run: r, site: sites[queue.VHost], queue: queue, found: &QueueMessages{Location: r.location, VHost: queue.VHost, Queue: queue.Name}}
+		if obstacle := b.obstacle(onlyLooks); obstacle != "" {
+			return nil, fmt.Errorf("%w: %s %s", ErrBlocked, queue.Ref(), obstacle)
+		}
+		browsers = append(browsers, b)
+	}
+	if err := checkNames("QUEUES", names, known); err != nil {
+		return nil, fmt.Errorf("%w (looked in vhost %s; SPHERE_RABBITMQ_VHOSTS names another)", err, someOf(vhosts))
+	}
+	return browsers, nil
+}
+
+func (b browser) obstacle(onlyLooks bool) string {
+	limit, limited := b.site.DeliveryLimit(b.queue)
+	switch {
+	case b.queue.Type == topology.Stream:
+		return "is a stream, which only a stream client can read"
+	case b.site.Unfinished[b.queue.Ref()] != nil:
+		return "has an unfinished migration; finish it with apply first"
+	case onlyLooks && limited:
+		return fmt.Sprintf("drops a message after %d deliveries, and every look would spend one; give it %s: %d first", limit, topology.ArgDeliveryLimit, topology.NoDeliveryLimit)
+	}
+	return ""
+}
+
+func (b browser) browse(ctx context.Context, choose migrate.Chooser) error {
+	session, err := migrate.Open(ctx, b.migrateOptions(), b.queue.VHost)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	ctx, done := session.During(ctx)
+	defer done()
+	b.found.Total, b.found.Replayed, err = session.Browse(ctx, b.site, b.queue, choose)
+	return err
+}

@@ -1,0 +1,35 @@
+package reconcile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+const (
+	defaultPeekLimit = 10
+	peekedBodyBytes  = 64 << 10
+)
+
+// Peek shows the oldest selected messages of each of options.Queues, and leaves them there.
+// It fails with ErrBlocked for a quorum queue whose delivery limit a look would spend.
+func Peek(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
+	return browseAll(ctx, options, true, func(b browser) migrate.Chooser {
+		return func(delivery *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
+			if selection.picks(origin) {
+				b.found.Messages = append(b.found.Messages, Message{
+					Exchange: origin.Exchange, RoutingKey: origin.Key,
+					FailedIn: origin.Queue, Error: origin.Error, Attempts: origin.Attempts, FailedAt: origin.Time,
+					ID: delivery.MessageId, ContentType: delivery.ContentType,
+					Body: bytes.Clone(delivery.Body[:min(len(delivery.Body), peekedBodyBytes)]), Size: len(delivery.Body),
+				})
+			}
+			return migrate.Skip, len(b.found.Messages) >= cmp.Or(selection.Limit, defaultPeekLimit)
+		}
+	})
+}

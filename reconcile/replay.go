@@ -1,0 +1,37 @@
+package reconcile
+
+import (
+	"context"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+// Replay sends the selected dead letters of options.Queues back to the queue
+// that each failed in, and to no other, with all their retries. It takes only
+// those that are there when it starts. With DryRun it counts them, as Peek would.
+func Replay(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
+	return browseAll(ctx, options, options.DryRun, func(b browser) migrate.Chooser {
+		picked := 0
+		b.found.Picked = map[string]int{}
+		return func(_ *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
+			if !selection.picks(origin) {
+				return migrate.Skip, false
+			}
+			home := topology.QueueRef(b.queue.VHost, origin.Queue)
+			if b.live.Get(home) == nil || home == b.queue.Ref() {
+				b.found.Stranded++
+				return migrate.Skip, false
+			}
+			picked++
+			b.found.Picked[origin.Queue]++
+			if options.DryRun {
+				return migrate.Skip, picked == selection.Limit
+			}
+			return migrate.SendBack, picked == selection.Limit
+		}
+	})
+}
