@@ -1,9 +1,10 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X main.version=$(VERSION)
 WITH_BROKER := go run ./internal/testbroker/with
+FUZZTIME ?= 30s
 SUITES ?= $(notdir $(patsubst %/,%,$(wildcard internal/bench/*/)))
 
-.PHONY: build demo test lint bench e2e soak
+.PHONY: build demo test lint bench e2e soak fuzz dist
 
 build: ## bin/sprmq
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/sprmq ./cmd/sprmq
@@ -12,10 +13,11 @@ demo: build ## a tour on a throwaway broker
 	@PATH="$(CURDIR)/bin:$$PATH" $(WITH_BROKER) -settings sh samples/demo/run.sh
 
 test: ## every test, on one shared broker
-	$(WITH_BROKER) go test -race -parallel 8 ./...
+	$(WITH_BROKER) sh -c 'go test -race -parallel 16 ./... && go -C samples/otel test ./...'
 
 lint: ## golangci-lint, build and vet
 	golangci-lint run ./...
+	cd samples/otel && golangci-lint run ./...
 	go build ./...
 	go vet -tags e2e,soak ./...
 
@@ -27,3 +29,10 @@ e2e: ## the image, the Action and the Kubernetes samples, run for real
 
 soak: ## faults on a three-node cluster; SOAK=-short is the form that CI runs
 	go test -tags soak -count 1 -timeout 30m -v $(SOAK) ./internal/soak/
+
+fuzz: ## each fuzz target for FUZZTIME
+	@grep -rHo --include '*_test.go' '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) "$$(dirname $$file)" || exit; done
+
+dist: ## release archives and their checksums, in dist/
+	VERSION='$(VERSION)' bash internal/dist.sh

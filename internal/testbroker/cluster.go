@@ -3,9 +3,12 @@ package testbroker
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -42,7 +45,10 @@ func StartCluster(t testing.TB, size int, options Options) []*Broker {
 	}
 	check(booting.Wait())
 	Eventually(t, "the nodes form one cluster", func() bool {
-		return len(Get[[]struct{}](t, nodes[0], "nodes")) == size
+		return !slices.ContainsFunc(nodes, func(b *Broker) bool {
+			members, _ := b.Call(http.MethodGet, "nodes?disable_stats=true", "") // it fails while a node is joining
+			return strings.Count(string(members), `"running":true`) < size
+		})
 	})
 	return nodes
 }

@@ -21,10 +21,12 @@ type links struct {
 	mutex   sync.Mutex
 	byVHost map[string]func() (*link, error)
 	opened  []*link
-	cluster string
+	// cluster is the name that the management API last gave.
+	cluster atomic.Pointer[string]
 
 	proof    sync.Once
 	disproof error
+	proven   atomic.Bool
 	// unusable is set once the port has failed, so that the other vhosts need not find out again.
 	unusable atomic.Pointer[error]
 }
@@ -33,12 +35,6 @@ type links struct {
 type link struct {
 	conn *amqp.Connection
 	idle chan *amqp.Channel
-}
-
-func (l *links) expectCluster(name string) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.cluster = name
 }
 
 func (l *links) close() {
@@ -54,8 +50,20 @@ func (l *links) close() {
 
 func (l *link) close() { _ = l.conn.CloseDeadline(time.Now().Add(time.Second)) }
 
-// readLink connects without writing anything, so it can tell brokers apart only by their cluster names.
+// readLink writes nothing, so short of an earlier proof it goes by the cluster's
+// name. The nodes of a cluster that was never named each give their own.
 func (c *Client) readLink(ctx context.Context, vhost string) (*link, error) {
+	opened, err := c.linkTo(ctx, vhost)
+	if err != nil {
+		return nil, err
+	}
+	if name := c.links.cluster.Load(); !c.links.proven.Load() && (name == nil || opened.conn.Properties["cluster_name"] != *name) {
+		return nil, errOtherBroker
+	}
+	return opened, nil
+}
+
+func (c *Client) linkTo(ctx context.Context, vhost string) (*link, error) {
 	if c.options.Transport == HTTP {
 		return nil, errors.New("TRANSPORT is http")
 	}
@@ -66,16 +74,16 @@ func (c *Client) readLink(ctx context.Context, vhost string) (*link, error) {
 	if c.links.byVHost == nil {
 		c.links.byVHost = map[string]func() (*link, error){}
 	}
-	open, cluster := c.links.byVHost[vhost], c.links.cluster
+	open := c.links.byVHost[vhost]
 	if open == nil {
-		open = sync.OnceValues(func() (*link, error) { return c.openLink(ctx, vhost, cluster) })
+		open = sync.OnceValues(func() (*link, error) { return c.openLink(ctx, vhost) })
 		c.links.byVHost[vhost] = open
 	}
 	c.links.mutex.Unlock()
 	return open()
 }
 
-func (c *Client) openLink(ctx context.Context, vhost, cluster string) (*link, error) {
+func (c *Client) openLink(ctx context.Context, vhost string) (*link, error) {
 	if c.options.Transport == Auto {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, promptly)
@@ -92,9 +100,6 @@ func (c *Client) openLink(ctx context.Context, vhost, cluster string) (*link, er
 	c.links.mutex.Lock()
 	defer c.links.mutex.Unlock()
 	c.links.opened = append(c.links.opened, opened)
-	if name, _ := conn.Properties["cluster_name"].(string); name != "" && cluster != "" && name != cluster {
-		return nil, errOtherBroker
-	}
 	return opened, nil
 }
 
@@ -104,9 +109,9 @@ func (c *Client) dial(ctx context.Context, vhost string) (*amqp.Connection, erro
 	return endpoint.Dial(ctx)
 }
 
-// writeLink is readLink, with proof that it leads to the broker behind the management URL.
+// writeLink is proven to lead to the broker behind the management URL.
 func (c *Client) writeLink(ctx context.Context, vhost string) (*link, error) {
-	opened, err := c.readLink(ctx, vhost)
+	opened, err := c.linkTo(ctx, vhost)
 	if err != nil {
 		return nil, err
 	}
@@ -144,6 +149,9 @@ func (c *Client) prove(ctx context.Context, conn *amqp.Connection, vhost string)
 		}
 		if IsNotFound(err) {
 			err = errOtherBroker
+		}
+		if err == nil {
+			c.links.proven.Store(true)
 		}
 		_, deleteErr := channel.QueueDelete(marker.Name, false, false, false)
 		return errors.Join(err, deleteErr)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -69,7 +70,9 @@ func (c *Client) figures(ctx context.Context, queues []*topology.Queue, freshnes
 	figures, byVHost := make([]*figure, len(queues)), map[string][]*figure{}
 	for i, queue := range queues {
 		figures[i] = &figure{queue: queue}
-		byVHost[queue.VHost] = append(byVHost[queue.VHost], figures[i])
+		if figures[i].Unknown = queue.Down; !queue.Down { // asking it would hang for a minute
+			byVHost[queue.VHost] = append(byVHost[queue.VHost], figures[i])
+		}
 	}
 	const channels, glancedAtMost = 32, 500
 	if freshness > Glance || len(queues) <= glancedAtMost {
@@ -82,7 +85,10 @@ func (c *Client) figures(ctx context.Context, queues []*topology.Queue, freshnes
 
 // ask leaves the figure as it is where AMQP cannot tell, for whatever reason.
 func (c *Client) ask(ctx context.Context, f *figure) error {
-	if opened, err := c.readLink(ctx, f.queue.VHost); err == nil && !f.queue.Exclusive {
+	if f.queue.Exclusive || f.queue.Down {
+		return nil
+	}
+	if opened, err := c.readLink(ctx, f.queue.VHost); err == nil {
 		_ = opened.use(ctx, func(channel *amqp.Channel) error {
 			state, err := channel.QueueDeclarePassive(f.queue.Name, false, false, false, false, nil)
 			f.Messages, f.Consumers, f.asked = state.Messages, state.Consumers, err == nil
@@ -121,8 +127,7 @@ func (c *Client) addStatistics(ctx context.Context, figures []*figure) error {
 	}
 	for _, f := range figures {
 		row := totals[f.queue.Name]
-		running := slices.Contains([]string{"running", "idle", "flow"}, row.State)
-		f.Unknown = row.Messages == nil || !running || f.queue.Type == topology.Stream || !f.asked && !counted && f.queue.Type != topology.Classic
+		f.Unknown = row.Messages == nil || isDown(row.State) || f.queue.Type == topology.Stream || !f.asked && !counted && f.queue.Type != topology.Classic
 		if row.Messages != nil {
 			f.Messages = max(f.Messages, *row.Messages)
 		}
@@ -151,6 +156,8 @@ func (c *Client) totals(ctx context.Context, vhost string, figures []*figure) (m
 		err := c.Get(ctx, []string{"queues", vhost, f.queue.Name}, query, &row)
 		if IsNotFound(err) { // deleted meanwhile
 			row, err = totalsRow{State: "running", Messages: new(0)}, nil
+		} else if answer, ok := errors.AsType[*APIError](err); ok && answer.Status == http.StatusInternalServerError {
+			err = nil // the answer for a queue whose node has just gone down: its load is unknown
 		}
 		mutex.Lock()
 		defer mutex.Unlock()

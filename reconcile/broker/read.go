@@ -79,7 +79,7 @@ func (c *Client) Read(ctx context.Context, vhosts []string, scopes []topology.Sc
 	if err := cmp.Or(group.Wait(), serverErr); err != nil {
 		return nil, err
 	}
-	c.links.expectCluster(snapshot.Server.ClusterName)
+	c.links.cluster.Store(&snapshot.Server.ClusterName)
 	return snapshot, snapshot.gather(vhosts, lists)
 }
 
@@ -170,6 +170,7 @@ func readResources(ctx context.Context, c *Client, list *listing) (objects []top
 type endRow struct {
 	Name       string         `json:"name"`
 	Type       string         `json:"type"`
+	State      string         `json:"state"`
 	Durable    bool           `json:"durable"`
 	AutoDelete bool           `json:"auto_delete"`
 	Internal   bool           `json:"internal"`
@@ -198,11 +199,13 @@ func readQueues(ctx context.Context, c *Client, list *listing) (objects []topolo
 		delete(row.Arguments, topology.ArgQueueType)
 		objects = append(objects, &topology.Queue{
 			Meta: topology.Meta{VHost: list.VHost}, Name: row.Name, Type: topology.QueueType(row.Type),
-			Durable: row.Durable, AutoDelete: row.AutoDelete, Exclusive: row.Exclusive, Arguments: row.Arguments,
+			Durable: row.Durable, AutoDelete: row.AutoDelete, Exclusive: row.Exclusive, Down: isDown(row.State), Arguments: row.Arguments,
 		})
 	}
 	return objects, err
 }
+
+func isDown(state string) bool { return !slices.Contains([]string{"running", "idle", "flow"}, state) }
 
 func readBindings(ctx context.Context, c *Client, list *listing) (objects []topology.Object, err error) {
 	var rows []struct {

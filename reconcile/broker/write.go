@@ -76,6 +76,9 @@ func (c *Client) Write(ctx context.Context, operations []Operation, done func(Op
 	}
 	w := &writer{Client: c, done: done, overAMQP: func(vhost string) bool { return wantAMQP[vhost] >= amqpPaysFrom && c.options.Transport != HTTP }}
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
+		if slices.ContainsFunc(stages[stage], Operation.makesReplicas) {
+			w.nodes = c.runningNodes(ctx)
+		}
 		if err := inParallel(ctx, w.batches(stages[stage]), amqpChannels, w.writeBatch); err != nil {
 			return err
 		}
@@ -118,13 +121,15 @@ type writer struct {
 	*Client
 	done     func(Operation)
 	overAMQP func(vhost string) bool
+	// nodes are those that run, where the stage makes a replicated queue.
+	nodes []string
 }
 
 // batches spreads operations over the channels. Only declarations for AMQP, in one vhost, share a batch.
 func (w *writer) batches(operations []Operation) (batches [][]Operation) {
 	size := min(batchSize, (len(operations)+amqpChannels-1)/amqpChannels)
 	batchable := func(o Operation) bool {
-		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP(o.Object.Info().VHost)
+		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP(o.Object.Info().VHost) && w.leaderFor(o) == ""
 	}
 	for len(operations) > 0 {
 		first, n := operations[0], 1
@@ -193,6 +198,10 @@ func (w *writer) write(ctx context.Context, operation Operation) error {
 
 // writeEitherWay turns to HTTP, which waits out passing faults, whenever AMQP gives no verdict.
 func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error {
+	// If that node has gone meanwhile, any other will do.
+	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
+		return nil
+	}
 	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP(vhost) {
 		opened, err := w.writeLink(ctx, vhost)
 		if err == nil {

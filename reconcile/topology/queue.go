@@ -19,8 +19,9 @@ type Queue struct {
 	Name                string
 	Type                QueueType
 	Durable, AutoDelete bool
-	// Exclusive is only ever read from a broker: such a queue belongs to one connection.
-	Exclusive bool
+	// Exclusive and Down are only ever read from a broker. An exclusive queue
+	// belongs to one connection; one that is down exists, but cannot answer.
+	Exclusive, Down bool
 	// Arguments never hold x-queue-type; Type does.
 	Arguments Table
 }
