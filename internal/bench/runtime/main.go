@@ -69,6 +69,7 @@ func main() {
 		}
 	}
 	measureMemory(broker, config, bare)
+	comparePaths(config, client, bare)
 }
 
 func (w *workload) declare(kind string) {
