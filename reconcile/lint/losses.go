@@ -123,14 +123,15 @@ func (l *linter) queueLimits(queue *topology.Queue) {
 	overflow := l.router.Setting(queue, topology.ArgOverflow).Text()
 	refuses := overflow == "reject-publish" || overflow == "reject-publish-dlx" && queue.Type == topology.Classic
 	remedy := "add deadLetter: true"
-	for _, limit := range []string{topology.ArgMaxLength, topology.ArgMaxLengthBytes} {
-		if l.router.Setting(queue, limit).Value != nil && !refuses && !l.sinks[queue] {
-			if causes == nil {
-				remedy += ", or refuse new messages with x-overflow: reject-publish"
-			}
-			causes, arguments = append(causes, "past its length limit"), append(arguments, limit)
-			break
+	limit := topology.ArgMaxLength
+	if l.router.Setting(queue, limit).Value == nil {
+		limit = topology.ArgMaxLengthBytes
+	}
+	if l.router.Setting(queue, limit).Value != nil && !refuses && !l.sinks[queue] {
+		if causes == nil {
+			remedy += ", or refuse new messages with x-overflow: reject-publish"
 		}
+		causes, arguments = append(causes, "past its length limit"), append(arguments, limit)
 	}
 	if causes != nil {
 		l.warnAbout(queue, arguments[0], codeDropsMessages,
