@@ -65,8 +65,12 @@ func (t *target) readDefinitions(root entry) {
 	}
 	for e := range root.list("bindings") {
 		e.ignore("properties_key")
+		kind := cmp.Or(strings.ToLower(strings.TrimSpace(e.text("destination_type"))), "queue")
+		if kind != "queue" && kind != "exchange" {
+			e.fail("destination_type", "this must be queue or exchange")
+		}
 		t.bind(e, vhostOf(e), &topology.Binding{
-			Exchange: e.text("source"), Destination: e.text("destination"), ToExchange: e.text("destination_type") == "exchange",
+			Exchange: e.text("source"), Destination: e.text("destination"), ToExchange: kind == "exchange",
 			RoutingKey: e.text("routing_key"), Arguments: e.table("arguments"),
 		})
 	}

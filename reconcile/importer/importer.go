@@ -45,7 +45,17 @@ func (n Note) String() string { return topology.Show(n.File) + ": " + n.Subject 
 
 // Import tells each file's format by its content, and merges the files into one topology.
 func Import(files []manifest.File, options Options) (*Result, error) {
-	r := &run{options: options, noted: map[Note]bool{}, named: map[string]bool{}}
+	result, err := importOnce(files, options, false)
+	if errors.Is(err, errInvalidTopology) {
+		return importOnce(files, options, true)
+	}
+	return result, err
+}
+
+var errInvalidTopology = errors.New("the files do not make a valid topology")
+
+func importOnce(files []manifest.File, options Options, vetting bool) (*Result, error) {
+	r := &run{options: options, vetting: vetting, noted: map[Note]bool{}, named: map[string]bool{}}
 	var roots []entry
 	for _, file := range files {
 		roots = append(roots, r.parse(file)...)
@@ -82,7 +92,7 @@ func Import(files []manifest.File, options Options) (*Result, error) {
 	})
 	for _, diagnostic := range written.Diagnostics {
 		if diagnostic.Severity == topology.Error {
-			return nil, fmt.Errorf("the files do not make a valid topology: %s; correct them and import again", diagnostic.Message)
+			return nil, fmt.Errorf("%w: %s; correct them and import again", errInvalidTopology, diagnostic.Message)
 		}
 	}
 	return &Result{YAML: text, Notes: r.notes, Variables: slices.Sorted(maps.Keys(variables))}, nil
@@ -91,6 +101,8 @@ func Import(files []manifest.File, options Options) (*Result, error) {
 // run is the state of one Import.
 type run struct {
 	options Options
+	// vetting checks each object by itself, which is slow, and finds those that a file cannot hold.
+	vetting bool
 	notes   []Note
 	noted   map[Note]bool
 	faults  []error
@@ -160,9 +172,11 @@ func (t *target) add(from entry, vhost string, object topology.Object) {
 		}
 		return
 	}
-	if reason := manifest.Objection(object); reason != "" {
-		t.note(from.file, subject(ref), "left out: "+reason)
-		return
+	if t.vetting {
+		if reason := manifest.Objection(object); reason != "" {
+			t.note(from.file, subject(ref), "left out: "+reason)
+			return
+		}
 	}
 	if !ref.Kind.Global && ref.Kind != topology.KindVHost {
 		t.topology.Add(&topology.VHost{Meta: topology.Meta{VHost: vhost}, Name: vhost})

@@ -282,18 +282,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                        "empty",
-		"<html>Sign in</html>":                    "this is no RabbitMQ definitions export",
-		`{"Logging": {}}`:                         "this is no RabbitMQ definitions export",
-		"virtualHosts: [{name: v}]":               "a sprmq topology already",
-		"{\n\"queues\": [\n{\"name\" 1}]}":        "in:3:9: not valid JSON",
-		`{"queues": ["q"]}`:                       "queues[0]: this must be a block of keys",
-		"v: {queues: {q: {retries: [5s]}}}":       "v.queues.q.retries: this must be a whole number",
-		"v: {queues: {q: {durable: no}}}":         "v.queues.q.durable: the tool and a reader may take this differently",
-		"v:\n queues:\n  q: {}\n  q: {}":          `in:4:3: the key "q" is given twice`,
-		"v: {queues: {q: {bindings: [{}]}}}":      "the binding has no exchange",
-		"a: &a [*a]":                              "contains itself",
-		"locations: {a: [h]}\nadmin: u:" + secret: "admin: this must be a block of keys",
+		"":                                          "empty",
+		"<html>Sign in</html>":                      "this is no RabbitMQ definitions export",
+		`{"Logging": {}}`:                           "this is no RabbitMQ definitions export",
+		"virtualHosts: [{name: v}]":                 "a sprmq topology already",
+		"{\n\"queues\": [\n{\"name\" 1}]}":          "in:3:9: not valid JSON",
+		`{"queues": ["q"]}`:                         "queues[0]: this must be a block of keys",
+		"v: {queues: {q: {retries: [5s]}}}":         "v.queues.q.retries: this must be a whole number",
+		"v: {queues: {q: {durable: no}}}":           "v.queues.q.durable: the tool and a reader may take this differently",
+		"v:\n queues:\n  q: {}\n  q: {}":            `in:4:3: the key "q" is given twice`,
+		"v: {queues: {q: {bindings: [{}]}}}":        "the binding has no exchange",
+		`{"bindings": [{"destination_type": "q"}]}`: "must be queue or exchange",
+		"a: &a [*a]":                                "contains itself",
+		"locations: {a: [h]}\nadmin: u:" + secret:   "admin: this must be a block of keys",
 	} {
 		if _, err := importer.Import(files("in", text), importer.Options{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%q gave %v, want %q", text, err, want)

@@ -7,12 +7,13 @@ import (
 	"testing"
 )
 
-func aliasBomb() string {
-	text := "x-0: &a0 [lol, lol]\n"
-	for i := 1; i < 40; i++ {
-		text += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+// aliasChain makes each anchor of link, in which LAST is an alias of the one before.
+func aliasChain(link string, length int) string {
+	lines := []string{"x-0: &a0 {lol: lol}"}
+	for i := range length {
+		lines = append(lines, fmt.Sprintf("x-%d: &a%[1]d %s", i+1, strings.ReplaceAll(link, "LAST", fmt.Sprintf("*a%d", i))))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // faultyFiles each have one fault, by its code.
@@ -79,7 +80,7 @@ var faultyFiles = map[string][]string{
 	"retry-missing-steps":          {inQueue("retry: true"), inQueue("retry: []")},
 	"retry-requires-dead-letter":   {inQueue("retry: [1s], deadLetter: false")},
 	"secret-variable":              {inVHost("description: '${INPUT_PASSWORD}'"), inQueue("ttl: '${SPHERE_RABBITMQ_LOCATION_A_PASSWORD}'"), inVHost("federationUpstreams: [{name: f, uri: 'amqp://h/${SPHERE_RABBITMQ_PASSWORD}'}]")},
-	"too-complex":                  {aliasBomb(), "a: &a [*a]", "x-deep: " + strings.Repeat("[", 100) + strings.Repeat("]", 100)},
+	"too-complex":                  {aliasChain("[LAST, LAST]", 40), aliasChain("{<<: LAST}", 100), "a: &a [*a]", "x-deep: " + strings.Repeat("[", 100) + strings.Repeat("]", 100)},
 	"unknown-key":                  {"virtualhosts: []", inVHost("queues: [{nmae: q}]"), inQueue("x-max-length: 5")},
 	"unknown-tag":                  {inQueue("ttl: !env TTL")},
 	"unset-variable":               {inQueue("ttl: '${UNSET}'"), "variables: {A: '${B}', B: '${A}'}\n" + inQueue("ttl: '${A}'")},

@@ -28,7 +28,7 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 		}
 	}
 	var roots []*yaml.Node
-	gauge := gauge{sizes: map[*yaml.Node]int{}}
+	gauge := gauge{anchors: map[*yaml.Node]extent{}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(file.Content)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -49,7 +49,7 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 		if len(document.Content) == 0 || isNull(document.Content[0]) || document.Content[0].Kind == yaml.MappingNode && len(document.Content[0].Content) == 0 {
 			continue
 		}
-		if culprit := gauge.measure(document.Content[0], 0); culprit != nil {
+		if _, culprit := gauge.measure(document.Content[0], 0); culprit != nil {
 			return nil, fault("too-complex", culprit.Line, culprit.Column,
 				fmt.Sprintf("the file nests deeper than %d levels, or grows past %d MB with its aliases expanded", maxDepth, maxExpanded>>20),
 				"look for an alias that repeats other aliases, or contains itself")
@@ -63,17 +63,23 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 }
 
 func syntaxRemedy(file File, syntax *yaml.LoadError) string {
-	var line string
+	var line, above string
 	if lines := bytes.SplitN(file.Content, []byte("\n"), syntax.Mark.Line+1); syntax.Mark.Line > 0 && syntax.Mark.Line <= len(lines) {
-		line = string(lines[syntax.Mark.Line-1])
+		line, above = string(lines[syntax.Mark.Line-1]), string(lines[max(syntax.Mark.Line-2, 0)])
 	}
 	switch {
 	case strings.Contains(syntax.Message, "UTF") || strings.Contains(syntax.Message, "control char"):
 		return "save the file as UTF-8 text"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence round the file"
 	case strings.Contains(line, "\t"):
 		return "indent with spaces, not tabs"
-	case strings.ContainsRune(line, '\u00a0'):
-		return "replace the no-break spaces on this line with plain ones"
+	case strings.ContainsRune(above+line, '\u00a0'):
+		return "replace the no-break spaces on this line, or the one above, with plain ones"
+	case strings.Contains(syntax.Message, "escape"):
+		return "write the character itself, or put a text with backslashes in single quotes"
+	case strings.HasPrefix(strings.TrimSpace(above), "//") || strings.HasPrefix(strings.TrimSpace(line), "//"):
+		return "start a comment with #"
 	case strings.Contains(line, "${") && strings.Contains(syntax.ContextMsg, "flow"):
 		return `inside { } or [ ], put a variable in quotes: "${NAME}"`
 	case strings.Contains(line, " *"):
@@ -84,33 +90,37 @@ func syntaxRemedy(file File, syntax *yaml.LoadError) string {
 
 // gauge sizes a document as if its aliases were expanded, without expanding them.
 type gauge struct {
-	total int
-	sizes map[*yaml.Node]int // of the anchors that have been walked to their end
+	total   int
+	anchors map[*yaml.Node]extent // those that have been walked to their end
 }
 
-// measure returns the node at which a limit is passed, or nil.
-func (g *gauge) measure(node *yaml.Node, depth int) *yaml.Node {
+type extent struct{ bytes, height int }
+
+// measure returns the levels below node, and the node at which a limit is passed, or nil.
+func (g *gauge) measure(node *yaml.Node, depth int) (height int, culprit *yaml.Node) {
 	before := g.total
 	g.total += nodeBytes + len(node.Value)
 	if node.Kind == yaml.AliasNode {
-		size, closed := g.sizes[node.Alias]
+		anchor, closed := g.anchors[node.Alias]
 		if !closed {
-			return node
+			return 0, node
 		}
-		g.total += size
+		g.total, height = g.total+anchor.bytes, anchor.height
 	}
-	if depth > maxDepth || g.total > maxExpanded {
-		return node
+	if depth+height > maxDepth || g.total > maxExpanded {
+		return 0, node
 	}
 	for _, child := range node.Content {
-		if culprit := g.measure(child, depth+1); culprit != nil {
-			return culprit
+		below, culprit := g.measure(child, depth+1)
+		if culprit != nil {
+			return 0, culprit
 		}
+		height = max(height, below+1)
 	}
 	if node.Anchor != "" {
-		g.sizes[node] = g.total - before
+		g.anchors[node] = extent{g.total - before, height}
 	}
-	return nil
+	return height, nil
 }
 
 func resolveAlias(node *yaml.Node) *yaml.Node {

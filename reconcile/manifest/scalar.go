@@ -171,9 +171,6 @@ func (d decoder) tableValue(node *yaml.Node, f field, needed topology.Value, dep
 	case isNull(node):
 		d.fault(f.code, d.at(node), f.key+" has no value", `give it one ("" is empty text, "#" needs its quotes), or remove it`)
 		return nil
-	case depth > maxDepth: // a chain of aliases can nest deeper than any line of the file
-		d.fault("too-complex", d.at(node), fmt.Sprintf("%s nests deeper than %d levels", f.key, maxDepth), "flatten it")
-		return nil
 	case needed == nil && node.Kind == yaml.MappingNode:
 		return d.table(node, f, nil, depth+1)
 	case needed == nil && node.Kind == yaml.SequenceNode:
