@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
@@ -37,7 +38,11 @@ type verb struct {
 // do plans for every broker before it changes any.
 func (v verb) do(ctx context.Context, options Options) (*Result, error) {
 	result := &Result{}
-	targets, err := load(options, result)
+	checks := []check{lint.Check}
+	if v.destructive != "" { // a topology that lint faults must still be removable
+		checks, options.Strict = nil, false
+	}
+	targets, err := load(options, result, checks...)
 	if err != nil {
 		return result, err
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -13,9 +14,20 @@ import (
 // Validate checks the files without a broker.
 func Validate(options Options) (*Result, error) {
 	result := &Result{}
+	_, err := load(options, result, lint.Check)
+	return result, err
+}
+
+// Inspect is Validate without lint and routing tests, for a caller that only
+// looks at Result.Topology: a failed routing test is a reason to look.
+func Inspect(options Options) (*Result, error) {
+	result := &Result{}
 	_, err := load(options, result)
 	return result, err
 }
+
+// check is a search for faults in a topology that loaded without an error.
+type check func(*topology.Topology) []topology.Diagnostic
 
 // target is what one broker should hold.
 type target struct {
@@ -27,7 +39,7 @@ type target struct {
 }
 
 // load reads, checks and narrows the files, and notes what it finds in result.
-func load(options Options, result *Result) ([]*target, error) {
+func load(options Options, result *Result, checks ...check) ([]*target, error) {
 	files, err := manifest.ReadFiles(options.FS, options.Files)
 	if err != nil {
 		return nil, invalid("%w", err)
@@ -49,12 +61,14 @@ func load(options Options, result *Result) ([]*target, error) {
 		return nil, err
 	}
 	for _, t := range targets {
-		if t.manifest.Valid() {
-			t.manifest.Report(lintFile(t.manifest.Topology)...)
+		for _, check := range checks {
+			if t.manifest.Valid() {
+				t.manifest.Report(check(t.manifest.Topology)...)
+			}
 		}
 		result.Secrets = append(result.Secrets, t.manifest.Secrets()...)
 	}
-	if err := result.judge(targets, options.Strict); err != nil {
+	if err := result.judge(targets, options.Strict && len(checks) > 0); err != nil {
 		return nil, err
 	}
 	if err := narrowVHosts(targets, options.VHosts); err != nil {
