@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -44,6 +45,10 @@ func TestCluster(t *testing.T) {
 		{"the AMQP node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 1) }, false},
 		{"the management node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 0) }, false},
 		{"the leader dies under load", leaderDiesUnderLoad, true},
+		{"the leader dies during a migration", func(c cluster) { nodeDiesDuringMigration(c, "quorum", "classic") }, false},
+		{"the migrating node dies", func(c cluster) { nodeDiesDuringMigration(c, "classic", "quorum") }, true},
+		{"a migration through a flaky proxy", migrationThroughFlakyProxy, false},
+		{"an alarm during a migration", alarmDuringMigration, false},
 		{"memory alarm under load", func(c cluster) { alarmUnderLoad(c, memoryAlarm) }, false},
 		{"disk alarm under load", func(c cluster) { alarmUnderLoad(c, diskAlarm) }, false},
 	} {
@@ -96,8 +101,7 @@ func (c cluster) converge(options reconcile.Options) {
 }
 
 type queueRow struct {
-	Name, Leader, State string
-	Online              []string
+	Name, Leader, Node, State string
 }
 
 func (c cluster) queues() []queueRow {
@@ -106,7 +110,8 @@ func (c cluster) queues() []queueRow {
 
 func (c cluster) leaderOf(queue string) *testbroker.Broker {
 	rows := c.queues()
-	leader := rows[slices.IndexFunc(rows, func(row queueRow) bool { return row.Name == queue })].Leader
+	row := rows[slices.IndexFunc(rows, func(row queueRow) bool { return row.Name == queue })]
+	leader := cmp.Or(row.Leader, row.Node)
 	return c.nodes[slices.IndexFunc(c.nodes, func(node *testbroker.Broker) bool { return node.NodeName() == leader })]
 }
 
