@@ -82,7 +82,7 @@ const definitions = `{"rabbit_version": "3.12.0",
  "parameters": [
   {"vhost": "shop", "component": "vhost-limits", "name": "limits", "value": {"max-queues": 10}},
   {"vhost": "shop", "component": "operator_policy", "name": "cap", "value": {"pattern": "^o", "apply-to": "queues", "definition": {"max-length": 99}}},
-  {"vhost": "shop", "component": "federation-upstream", "name": "up", "value": {"uri": "amqp://u:` + secret + `@up.invalid", "expires": 5}},
+  {"vhost": "shop", "component": "federation-upstream", "name": "up", "value": {"uri": "amqp://u:a ` + secret + `@up.invalid", "expires": 5}},
   {"vhost": "shop", "component": "federation-upstream-set", "name": "set", "value": [{"upstream": "up"}]}],
  "exchanges": [{"name": "events", "vhost": "shop", "type": "headers", "durable": true, "arguments": []},
   {"name": "amq.rabbitmq.trace", "vhost": "shop", "type": "topic", "durable": true}],

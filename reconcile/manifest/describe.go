@@ -135,6 +135,7 @@ func (d describer) user(user *topology.User) {
 func (d describer) withoutCredentials(name string, uris []string) []string {
 	written := make([]string, len(uris))
 	for i, uri := range uris {
+		uri = strings.ReplaceAll(uri, " ", "%20") // a space would end the URI before its @
 		written[i] = strings.ReplaceAll(topology.HideCredentials(uri), "${", "$${")
 		for _, mask := range [][3]string{{"://", "@", "_CREDENTIALS"}, {"password=", "", "_KEY_PASSWORD"}} {
 			if masked := mask[0] + "***" + mask[1]; strings.Contains(written[i], masked) {
