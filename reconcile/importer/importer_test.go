@@ -47,13 +47,13 @@ func wantObjects(t *testing.T, m *manifest.Manifest, want string) {
 	t.Helper()
 	var lines []string
 	for _, object := range slices.SortedFunc(slices.Values(m.Topology.Objects()), func(a, b topology.Object) int { return a.Ref().Compare(b.Ref()) }) {
-		line := object.Ref().String()
+		words := []string{object.Ref().String()}
 		for _, field := range topology.DiffFields(nil, object.Fields()) {
 			if value := strings.Trim(field.To.String(), `"`); value != "false" && value != "[]" && value != "" {
-				line += fmt.Sprintf(" %s=%s", strings.TrimPrefix(field.Path, "arguments."), value)
+				words = append(words, strings.TrimPrefix(field.Path, "arguments.")+"="+value)
 			}
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	if got := strings.Join(lines, "\n"); got != strings.TrimSpace(want) {
 		t.Errorf("got\n%s\nwant%s", got, want)

@@ -81,7 +81,7 @@ var faultyFiles = map[string][]string{
 	"retry-requires-dead-letter":   {inQueue("retry: [1s], deadLetter: false")},
 	"secret-variable":              {inVHost("description: '${INPUT_PASSWORD}'"), inQueue("ttl: '${SPHERE_RABBITMQ_LOCATION_A_PASSWORD}'"), inVHost("federationUpstreams: [{name: f, uri: 'amqp://h/${SPHERE_RABBITMQ_PASSWORD}'}]")},
 	"too-complex":                  {aliasChain("[LAST, LAST]", 40), aliasChain("{<<: LAST}", 100), "a: &a [*a]", "x-deep: " + strings.Repeat("[", 100) + strings.Repeat("]", 100)},
-	"unknown-key":                  {"virtualhosts: []", inVHost("queues: [{nmae: q}]"), inQueue("x-max-length: 5")},
+	"unknown-key":                  {"virtualhosts: []", inVHost("queues: [{nam: q}]"), inQueue("x-max-length: 5")},
 	"unknown-tag":                  {inQueue("ttl: !env TTL")},
 	"unset-variable":               {inQueue("ttl: '${UNSET}'"), "variables: {A: '${B}', B: '${A}'}\n" + inQueue("ttl: '${A}'")},
 	"uri-in-options":               {inVHost("federationUpstreams: [{name: f, uri: 'amqp://', options: {uri: x}}]")},

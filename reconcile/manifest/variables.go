@@ -107,8 +107,9 @@ func (v *variables) lookUp(reference string, secret bool, within []string) (valu
 		return "", fault
 	case value == "" && hasFallback:
 		return v.expandWithin(fallback, secret, append(within, ""))
-	// Our own settings may come by flag or by file instead, and then outrank the broker block.
-	case value == "" && !isDefined && !(secret && v.inBrokerBlock && strings.HasPrefix(name, rmq.EnvPrefix)):
+	case secret && v.inBrokerBlock && strings.HasPrefix(name, rmq.EnvPrefix):
+		// Our own settings may come by flag or by file instead, and then outrank the broker block.
+	case value == "" && !isDefined:
 		return "", &problem{"unset-variable", fmt.Sprintf("the variable %s is not set", name),
 			fmt.Sprintf("set it in the environment or under variables, or give a default: ${%s:-value}", name)}
 	}
