@@ -11,7 +11,8 @@ ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /sprmq ./cmd/sprmq
 
 # The image to deploy: docker build --target image .
-FROM ${BASE_IMAGE} AS image
+# Without its own platform, podman 4 would give it that of the stage above.
+FROM --platform=${TARGETPLATFORM:-linux/amd64} ${BASE_IMAGE} AS image
 ARG VERSION=dev
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="sprmq" \
