@@ -2,7 +2,7 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -22,19 +22,50 @@ const flowWidth = 70
 // written as they are, so that they can hold a ${VARIABLE}; all other text is escaped.
 func Write(documents ...*Document) ([]byte, error) {
 	var text bytes.Buffer
-	dumper, err := yaml.NewDumper(&text, yaml.WithV4Defaults(), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
-	if err != nil {
-		return nil, err
-	}
-	for _, document := range documents {
+	for i, document := range documents {
+		if i > 0 {
+			text.WriteString("---\n")
+		}
 		root := encode(reflect.ValueOf(document), field{})
 		if len(root.Content) == 0 {
 			root.Content = []*yaml.Node{plainNode("virtualHosts"), {Kind: yaml.SequenceNode}}
 		}
-		err = errors.Join(err, dumper.Dump(root))
+		if err := dump(&text, root, "", ""); err != nil {
+			return nil, err
+		}
 	}
-	err = errors.Join(err, dumper.Close())
-	return text.Bytes(), err
+	return text.Bytes(), nil
+}
+
+// dump writes the root and the vhosts key by key, and their lists entry by entry, because the
+// library keeps all that it is given to the end, at 10 kB an object. first starts the first line, and indent the others.
+func dump(text *bytes.Buffer, block *yaml.Node, first, indent string) error {
+	whole := func(node *yaml.Node, first, indent string) error {
+		piece, err := yaml.Dump(node, yaml.WithV4Defaults(), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+		for line := range bytes.Lines(piece) {
+			text.WriteString(first)
+			text.Write(line)
+			first = indent
+		}
+		return err
+	}
+	var err error
+	for entry := range slices.Chunk(block.Content, 2) {
+		key, list := entry[0].Value, entry[1]
+		if list.Kind != yaml.SequenceNode || list.Style == yaml.FlowStyle || len(list.Content) == 0 {
+			err = cmp.Or(err, whole(&yaml.Node{Kind: yaml.MappingNode, Content: entry}, first, indent))
+		} else if text.WriteString(first + key + ":\n"); key == "virtualHosts" {
+			for _, vhost := range list.Content {
+				err = cmp.Or(err, dump(text, vhost, indent+"  - ", indent+"    "))
+			}
+		} else {
+			for few := range slices.Chunk(list.Content, 16) {
+				err = cmp.Or(err, whole(&yaml.Node{Kind: yaml.SequenceNode, Content: few}, indent+"  ", indent+"  "))
+			}
+		}
+		first = indent
+	}
+	return err
 }
 
 func encode(value reflect.Value, f field) *yaml.Node {
