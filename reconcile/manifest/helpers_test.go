@@ -45,14 +45,14 @@ func listing(t *topology.Topology) string {
 	short := strings.NewReplacer("arguments.", "", "x-dead-letter-exchange", "dlx", "x-dead-letter-routing-key", "dlk", "x-message-ttl", "ttl")
 	var lines []string
 	for _, object := range slices.SortedFunc(slices.Values(t.Objects()), func(a, b topology.Object) int { return a.Ref().Compare(b.Ref()) }) {
-		line := object.Ref().String()
+		words := []string{object.Ref().String()}
 		for _, field := range topology.DiffFields(nil, object.Fields()) {
 			if property := short.Replace(field.Path) + "=" + field.To.String(); !slices.Contains(usual, property) {
-				line += " " + property
+				words = append(words, property)
 			}
 		}
 		if object.Ref().Kind != topology.KindVHost {
-			lines = append(lines, line)
+			lines = append(lines, strings.Join(words, " "))
 		}
 	}
 	return strings.Join(lines, "\n")
