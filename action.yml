@@ -1,4 +1,4 @@
-# Generated from the settings table by: go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions
+# Generated from the settings table by: go generate ./...
 description: Keep a RabbitMQ broker in step with topology files.
 inputs:
   allow_destructive:
@@ -77,7 +77,8 @@ inputs:
   verbose:
     description: Log each change, and list every undeclared object.
   vhosts:
-    description: Narrow the run to these vhosts.
+    description: Narrow the run to these vhosts. For import, the vhost of a file that
+      names none.
 name: sprmq
 outputs:
   blocked:
@@ -110,5 +111,5 @@ outputs:
 runs:
   args:
   - action
-  image: Dockerfile
+  image: Dockerfile.action
   using: docker

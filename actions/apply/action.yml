@@ -1,4 +1,4 @@
-# Generated from the settings table by: go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions
+# Generated from the settings table by: go generate ./...
 description: Make the broker hold what the files declare.
 inputs:
   allow_destructive:
@@ -71,7 +71,8 @@ inputs:
   verbose:
     description: Log each change, and list every undeclared object.
   vhosts:
-    description: Narrow the run to these vhosts.
+    description: Narrow the run to these vhosts. For import, the vhost of a file that
+      names none.
 name: sprmq apply
 outputs:
   blocked:
@@ -105,5 +106,5 @@ runs:
   args:
   - action
   - apply
-  image: ../../Dockerfile
+  image: ../../Dockerfile.action
   using: docker

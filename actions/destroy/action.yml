@@ -1,4 +1,4 @@
-# Generated from the settings table by: go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions
+# Generated from the settings table by: go generate ./...
 description: Delete what the files declare, messages and all. It asks for no further
   consent.
 inputs:
@@ -64,7 +64,8 @@ inputs:
   verbose:
     description: Log each change, and list every undeclared object.
   vhosts:
-    description: Narrow the run to these vhosts.
+    description: Narrow the run to these vhosts. For import, the vhost of a file that
+      names none.
 name: sprmq destroy
 outputs:
   blocked:
@@ -98,5 +99,5 @@ runs:
   args:
   - action
   - destroy
-  image: ../../Dockerfile
+  image: ../../Dockerfile.action
   using: docker

@@ -1,4 +1,4 @@
-# Generated from the settings table by: go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions
+# Generated from the settings table by: go generate ./...
 description: Empty the queues that the files declare. It asks for no further consent.
 inputs:
   amqp_host:
@@ -63,7 +63,8 @@ inputs:
   verbose:
     description: Log each change, and list every undeclared object.
   vhosts:
-    description: Narrow the run to these vhosts.
+    description: Narrow the run to these vhosts. For import, the vhost of a file that
+      names none.
 name: sprmq purge
 outputs:
   blocked:
@@ -97,5 +98,5 @@ runs:
   args:
   - action
   - purge
-  image: ../../Dockerfile
+  image: ../../Dockerfile.action
   using: docker

@@ -17,7 +17,9 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-const regenerate = "go test ./cmd/sprmq/internal/cli -run TestActionFiles -update-actions"
+//go:generate go test -run TestActionFiles -update-actions
+
+const regenerate = "go generate ./..."
 
 var updateActions = flag.Bool("update-actions", false, "write the action.yml files")
 
@@ -69,11 +71,11 @@ func actionFile(preset string) ([]byte, error) {
 		Inputs      map[string]described `json:"inputs"`
 		Outputs     map[string]described `json:"outputs"`
 		Runs        runs                 `json:"runs"`
-	}{"sprmq", "Keep a RabbitMQ broker in step with topology files.", actionInputs(preset), actionOutputs, runs{"docker", "Dockerfile", []string{"action"}}}
+	}{"sprmq", "Keep a RabbitMQ broker in step with topology files.", actionInputs(preset), actionOutputs, runs{"docker", "Dockerfile.action", []string{"action"}}}
 	for _, m := range modes {
 		if m.name == preset {
 			action.Name, action.Description = "sprmq "+preset, m.summary+"."
-			action.Runs.Image, action.Runs.Args = "../../Dockerfile", []string{"action", preset}
+			action.Runs.Image, action.Runs.Args = "../../Dockerfile.action", []string{"action", preset}
 		}
 	}
 	if consents(preset) {
