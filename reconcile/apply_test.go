@@ -188,11 +188,11 @@ func TestARefusalInsideABatchIsPinnedOnItsObject(t *testing.T) {
 	s := newSite(t)
 	s.api(http.MethodPut, "{}", "vhosts")
 	s.Connection = s.broker.User(t, s.vhost, testbroker.Access{Tags: "management", Configure: "^(?!e100$)", Write: ".*", Read: ".*"})
-	body := "exchanges:\n"
+	var exchanges strings.Builder
 	for i := range 1000 {
-		body += fmt.Sprintf("- name: e%03d\n", i)
+		fmt.Fprintf(&exchanges, "- name: e%03d\n", i)
 	}
-	s.holding(body).failing(reconcile.Apply, "create exchange e100 ", "ACCESS_REFUSED")
+	s.holding("exchanges:\n" + exchanges.String()).failing(reconcile.Apply, "create exchange e100 ", "ACCESS_REFUSED")
 }
 
 func TestAStoppedApplySaysWhatChanged(t *testing.T) {

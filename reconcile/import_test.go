@@ -44,7 +44,6 @@ queues: [{name: q, retry: [1s], bindings: [{exchange: amq.headers, headers: {a: 
 policies: [{name: p, pattern: a, definition: {max-length: 5}}]
 operatorPolicies: [{name: p, pattern: a, definition: {max-length: 5}}]
 federationUpstreams: [{name: f, uri: "` + peerURI(testbroker.Shared(t)) + `"}]`)
-	awaitPlugins(t, s.broker)
 	made := s.converge().Summary().Create
 	imported := s.importing(reconcile.Options{YAML: s.api(http.MethodGet, "", "definitions"), VHosts: []string{s.vhost}})
 	if same := imported.run(reconcile.Drift, nil).Summary().Unchanged; same != made {
@@ -59,7 +58,6 @@ func TestCorpusImports(t *testing.T) {
 	}
 	t.Parallel()
 	ours, theirs := testbroker.Start(t, testbroker.Options{}), testbroker.Start(t, testbroker.Options{})
-	awaitPlugins(t, ours, theirs)
 	elsewhere := peerURI(testbroker.Shared(t)) + "/" + testbroker.Shared(t).VHost(t)
 	each := func(pattern string, test func(s site, path string)) {
 		paths, _ := filepath.Glob(filepath.Join(corpus, pattern))

@@ -21,20 +21,9 @@ func (s site) exported() site {
 	return s
 }
 
-// awaitPlugins waits for the statistics that tell a plan of the plugins, which a new broker lacks.
-func awaitPlugins(t *testing.T, brokers ...*testbroker.Broker) {
-	for _, b := range brokers {
-		testbroker.Eventually(t, "the plugins are listed", func() bool {
-			nodes, _ := b.Call(http.MethodGet, "nodes?columns=applications", "")
-			return strings.Contains(string(nodes), `"rabbitmq_management"`)
-		})
-	}
-}
-
 // Each kind goes through create, change, drift by hand, export and removal.
 func TestResourceKinds(t *testing.T) {
 	t.Parallel()
-	awaitPlugins(t, testbroker.Shared(t))
 	for _, tc := range []struct {
 		// In entry and byHand, %d is a number that changes. USER and VHOST stand for the test's own.
 		key, entry, target string
@@ -128,7 +117,6 @@ func TestVHostProperties(t *testing.T) {
 func TestMissingPluginIsNamedBeforeAnyChange(t *testing.T) {
 	t.Parallel()
 	s := newSiteOn(t, testbroker.Start(t, testbroker.Options{Plugins: []string{"rabbitmq_management"}}))
-	awaitPlugins(t, s.broker)
 	s.holding("shovels: []\nfederationUpstreams: []").converge()
 	s.exported()
 	result := s.holding(`queues: [{name: q}]

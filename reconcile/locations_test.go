@@ -46,7 +46,6 @@ func (s site) awaitMessage(queue, body string) {
 func TestTwoBrokers(t *testing.T) {
 	t.Parallel()
 	other := testbroker.Start(t, testbroker.Options{})
-	awaitPlugins(t, testbroker.Shared(t), other)
 	const events = "exchanges: [{name: events}]\nqueues: [{name: seen, bindings: [{exchange: events, routingKey: '#'}]}]\n"
 
 	t.Run("federation and shovel", func(t *testing.T) {

@@ -29,6 +29,8 @@ func (p Position) Compare(other Position) int {
 type Source struct {
 	start  Position
 	values []valuePosition
+	// many takes over once values is too long to search, as for a long list of names.
+	many map[string]Position
 }
 
 type valuePosition struct {
@@ -42,7 +44,15 @@ func (s *Source) Locate(path string, position Position) {
 		s.start = position
 		return
 	}
-	s.values = append(s.values, valuePosition{path, int32(position.Line), int32(position.Column)})
+	const few = 32
+	if len(s.values) < few {
+		s.values = append(s.values, valuePosition{path, int32(position.Line), int32(position.Column)})
+		return
+	}
+	if s.many == nil {
+		s.many = map[string]Position{}
+	}
+	s.many[path] = position
 }
 
 // At gives the position of the first of paths that was written, such as
@@ -53,6 +63,9 @@ func (s *Source) At(paths ...string) Position {
 			if value.path == path {
 				return Position{s.start.File, int(value.line), int(value.column)}
 			}
+		}
+		if position, ok := s.many[path]; ok {
+			return position
 		}
 	}
 	return s.start

@@ -18,13 +18,18 @@ type Value interface {
 	identity() string
 }
 
-// The plain values.
 type (
-	Text  string
-	Int   int64
+	// Text is an AMQP long string.
+	Text string
+	// Int is sent as 64 bits.
+	Int int64
+	// Float is an AMQP double.
 	Float float64
-	Bool  bool
-	List  []Value
+	// Bool is an AMQP boolean.
+	Bool bool
+	// List holds no nil.
+	List []Value
+	// Table holds no nil. A nil Table is an empty one.
 	Table map[string]Value
 )
 

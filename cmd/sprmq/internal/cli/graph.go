@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
@@ -21,7 +20,7 @@ func (s *session) graph(ctx context.Context) error {
 	if format == "dot" {
 		text = drawn.DOT()
 	} else if text = drawn.Mermaid(); !drawn.FitsMermaid() {
-		fmt.Fprintln(os.Stderr, "sprmq: warning: the graph is larger than Mermaid draws by default; narrow it with --vhost or --queue, or use --format dot")
+		fmt.Fprintln(stderr, "sprmq: warning: the graph is larger than Mermaid draws by default; narrow it with --vhost or --queue, or use --format dot")
 	}
 	switch s.Output {
 	case "markdown":

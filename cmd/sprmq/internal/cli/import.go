@@ -27,10 +27,10 @@ func (s *session) importFile(context.Context) error {
 		return err
 	}
 	for _, note := range result.Notes {
-		fmt.Fprintln(os.Stderr, "sprmq: note:", report.Plain(note.String()))
+		fmt.Fprintln(stderr, "sprmq: note:", report.Plain(note.String()))
 	}
 	if len(result.Variables) > 0 {
-		fmt.Fprintln(os.Stderr, "sprmq: passwords and credentials (USER:PASSWORD) now come from", strings.Join(result.Variables, ", "))
+		fmt.Fprintln(stderr, "sprmq: passwords and credentials (USER:PASSWORD) now come from", strings.Join(result.Variables, ", "))
 	}
 	return nil
 }

@@ -34,12 +34,12 @@ func (s *session) initFile(context.Context) error {
 	if err := s.print(content); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "Wrote", topology.Show(s.OutputFile))
+	fmt.Fprintln(stderr, "Wrote", topology.Show(s.OutputFile))
 	if schema := filepath.Join(folder, templates.SchemaFile); !exists(schema) {
 		if err := os.WriteFile(schema, manifest.Schema(), 0o644); err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, "Wrote", topology.Show(schema), "for editors")
+		fmt.Fprintln(stderr, "Wrote", topology.Show(schema), "for editors")
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func Mistyped() (warnings []string) {
 	for _, entry := range os.Environ() {
 		entry, ours := strings.CutPrefix(entry, rmq.EnvPrefix)
 		name, text, _ := strings.Cut(entry, "=")
-		if !ours || text == "" || slices.Contains(names, name) || serviceLink.MatchString(entry) {
+		if !ours || text == "" || slices.Contains(names, name) || serviceLink.MatchString(entry) || reconcile.IsLocationVariable(rmq.EnvPrefix+name) {
 			continue
 		}
 		advice := "`sprmq help MODE` lists the settings"
