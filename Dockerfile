@@ -10,8 +10,9 @@ ARG TARGETARCH
 ARG VERSION=dev
 RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /sprmq ./cmd/sprmq
 
+# The image to deploy: docker build --target image .
 # Without its own platform, podman 4 would give it that of the stage above.
-FROM --platform=${TARGETPLATFORM:-linux/amd64} ${BASE_IMAGE}
+FROM --platform=${TARGETPLATFORM:-linux/amd64} ${BASE_IMAGE} AS image
 ARG VERSION=dev
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="sprmq" \
@@ -23,3 +24,7 @@ LABEL org.opencontainers.image.title="sprmq" \
 COPY --from=build /sprmq /usr/local/bin/sprmq
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/sprmq"]
+
+# GitHub builds the last stage of the file named Dockerfile, and lets only root write a step's outputs.
+FROM image AS action
+USER 0:0

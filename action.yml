@@ -111,5 +111,5 @@ outputs:
 runs:
   args:
   - action
-  image: Dockerfile.action
+  image: Dockerfile
   using: docker

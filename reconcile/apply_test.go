@@ -192,7 +192,7 @@ func TestARefusalInsideABatchIsPinnedOnItsObject(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintf(&exchanges, "- name: e%03d\n", i)
 	}
-	s.holding("exchanges:\n" + exchanges.String()).failing(reconcile.Apply, "create exchange e100 ", "ACCESS_REFUSED")
+	s.holding("exchanges:\n"+exchanges.String()).failing(reconcile.Apply, "create exchange e100 ", "ACCESS_REFUSED")
 }
 
 func TestAStoppedApplySaysWhatChanged(t *testing.T) {

@@ -23,7 +23,7 @@ jobs:
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx create --use
-          docker buildx build --platform linux/amd64,linux/arm64 --push \
+          docker buildx build --target image --platform linux/amd64,linux/arm64 --push \
             --build-arg VERSION --build-arg "REVISION=$GITHUB_SHA" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             --tag "ghcr.io/${GITHUB_REPOSITORY,,}:$VERSION" .

@@ -106,5 +106,5 @@ runs:
   args:
   - action
   - apply
-  image: ../../Dockerfile.action
+  image: ../../Dockerfile
   using: docker

@@ -99,5 +99,5 @@ runs:
   args:
   - action
   - destroy
-  image: ../../Dockerfile.action
+  image: ../../Dockerfile
   using: docker

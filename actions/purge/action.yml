@@ -98,5 +98,5 @@ runs:
   args:
   - action
   - purge
-  image: ../../Dockerfile.action
+  image: ../../Dockerfile
   using: docker

@@ -34,15 +34,15 @@ func TestMain(m *testing.M) {
 	testbroker.Main(m)
 }
 
-// buildImage also builds the Action's image, whose layers act then finds: it cannot mount a toolchain itself.
+// buildImage also builds the Action's stage, whose layers act then finds: it cannot mount a toolchain itself.
 var buildImage = sync.OnceValue(func() error {
 	output, err := exec.Command("sh", "-ec", `
 		build() {
 			podman build --quiet --pull=never --network none --format docker --layers "$@" \
 				-v "$(go env GOROOT):/usr/local/go:ro" -v "$(go env GOMODCACHE):/go/modules:ro" -v "$(go env GOCACHE):/go/cache" .
 		}
-		build --tag action --file Dockerfile.action
-		build --tag "$0" --build-arg VERSION=e2e`, image).CombinedOutput()
+		build --tag action
+		build --tag "$0" --target image --build-arg VERSION=e2e`, image).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("build the image: %w\n%s", err, output)
 	}

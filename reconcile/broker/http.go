@@ -77,11 +77,11 @@ func (c *Client) send(ctx context.Context, method string, path []string, body to
 }
 
 func (c *Client) address(path []string) string {
-	address := c.endpoint.ManagementURL + "/api"
+	parts := []string{c.endpoint.ManagementURL, "api"}
 	for _, segment := range path {
-		address += "/" + url.PathEscape(segment)
+		parts = append(parts, url.PathEscape(segment))
 	}
-	return address
+	return strings.Join(parts, "/")
 }
 
 // viaLibrary runs one rabbit-hole call with our context, connections, retries and errors.

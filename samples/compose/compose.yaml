@@ -2,7 +2,7 @@
 # A service of yours depends on topology in the same way as the detector does.
 x-sprmq: &sprmq
   image: ${SPRMQ_IMAGE:-sprmq}
-  build: ../..
+  build: {context: ../.., target: image}
   read_only: true
   cap_drop: [ALL]
   volumes: [../shop.yaml:/shop.yaml:ro]

@@ -25,12 +25,12 @@ type rig struct {
 
 func newRig(near, far *testbroker.Broker, s shape) *rig {
 	r := &rig{shape: s, rivals: s.rivals(), near: near, far: far, dir: bench.Must(os.MkdirTemp("", "sprmq-bench-"))}
-	empty := "virtualHosts:\n"
+	empty := []byte("virtualHosts:\n")
 	for i := range s.vhosts {
-		empty += "  - name: " + vhostName(i) + "\n"
+		empty = fmt.Appendf(empty, "  - name: %s\n", vhostName(i))
 	}
 	bench.Check(os.WriteFile(filepath.Join(r.dir, "full.yaml"), []byte(s.yaml()), 0o644))
-	bench.Check(os.WriteFile(filepath.Join(r.dir, "empty.yaml"), []byte(empty), 0o644))
+	bench.Check(os.WriteFile(filepath.Join(r.dir, "empty.yaml"), empty, 0o644))
 	return r
 }
 

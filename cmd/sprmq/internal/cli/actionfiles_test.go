@@ -71,11 +71,11 @@ func actionFile(preset string) ([]byte, error) {
 		Inputs      map[string]described `json:"inputs"`
 		Outputs     map[string]described `json:"outputs"`
 		Runs        runs                 `json:"runs"`
-	}{"sprmq", "Keep a RabbitMQ broker in step with topology files.", actionInputs(preset), actionOutputs, runs{"docker", "Dockerfile.action", []string{"action"}}}
+	}{"sprmq", "Keep a RabbitMQ broker in step with topology files.", actionInputs(preset), actionOutputs, runs{"docker", "Dockerfile", []string{"action"}}}
 	for _, m := range modes {
 		if m.name == preset {
 			action.Name, action.Description = "sprmq "+preset, m.summary+"."
-			action.Runs.Image, action.Runs.Args = "../../Dockerfile.action", []string{"action", preset}
+			action.Runs.Image, action.Runs.Args = "../../Dockerfile", []string{"action", preset}
 		}
 	}
 	if consents(preset) {
