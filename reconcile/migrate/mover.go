@@ -77,6 +77,7 @@ func (s *Session) newMover(queue string, poll bool, route func(*amqp.Delivery) (
 
 // pass moves the messages that wait now, at most limit of them, and returns once they are acknowledged.
 func (m *mover) pass(ctx context.Context, limit int) (taken int, err error) {
+	start := time.Now()
 	due, err := m.waiting(true)
 	for due = min(due, limit); err == nil && taken < due; {
 		if m.misfits() && limit-taken > 2*maxWindow {
@@ -94,7 +95,7 @@ func (m *mover) pass(ctx context.Context, limit int) (taken int, err error) {
 		err = m.take(ctx, delivery)
 	}
 	if err = cmp.Or(err, m.flush()); err == nil && taken > 0 {
-		m.Log.Debug("migration step", "done", fmt.Sprintf("move %d messages from %s", taken, m.queue))
+		m.Log.Debug("migration step", "done", fmt.Sprintf("move %d messages from %s", taken, m.queue), "took", time.Since(start))
 	}
 	return taken, err
 }
