@@ -40,7 +40,6 @@ type drain struct {
 	out *mover
 	// behind counts the messages on hold that belong after those in the queue.
 	behind int
-	bytes  int64
 	// direct is set once a message has come through the default exchange.
 	direct bool
 	// active is when the queue last had a message, and progressed when its backlog last shrank.
@@ -53,13 +52,18 @@ type drain struct {
 }
 
 // backlogMover polls a queue that a consumer's leaving would delete, or that has an exclusive consumer.
-func (g *gated) backlogMover() (*mover, error) {
+func (g *gated) backlogMover(ctx context.Context) (*mover, error) {
+	usage, err := g.Client.Usage(ctx, g.subject)
+	if err != nil {
+		return nil, err
+	}
 	for poll := g.queue.AutoDelete; ; poll = true {
 		out, err := g.newMover(g.queue.Name, poll, g.carry(g.name(roleHold), false))
 		if err != nil {
 			return nil, err
 		}
 		out.progress.log, out.progress.title = g.Log.With("queue", g.queue.Name), "moving the backlog out"
+		out.sizes.toCome = usage.Bytes
 		if _, err = out.waiting(true); err == nil {
 			return out, nil
 		}
@@ -97,13 +101,13 @@ func (d *drain) growing(ctx context.Context) (bool, error) {
 	return after.Messages > before.Messages, err
 }
 
-func (d *drain) attach() (err error) {
-	if d.out, err = d.backlogMover(); err != nil {
+func (d *drain) attach(ctx context.Context) (err error) {
+	if d.out, err = d.backlogMover(ctx); err != nil {
 		return err
 	}
 	carry := d.out.route
 	d.out.route = func(delivery *amqp.Delivery) (confirm.Message, verdict) {
-		d.bytes += int64(len(delivery.Body))
+		d.heldBytes += int64(len(delivery.Body))
 		d.direct = d.direct || delivery.Exchange == "" && delivery.Headers[brokerDeath] == nil
 		return carry(delivery)
 	}
@@ -125,7 +129,7 @@ func (d *drain) watch(ctx context.Context) error {
 			d.trouble, d.active = arrivingDirectly, time.Now()
 			return err
 		}
-		if err := d.attach(); err != nil {
+		if err := d.attach(ctx); err != nil {
 			return err
 		}
 	}
@@ -209,7 +213,7 @@ func (d *drain) fits(context.Context) error {
 		return nil
 	}
 	held, err := d.look(d.name(roleHold))
-	if reason := d.site.overflow(d.wanted, held.Messages, d.bytes); reason != "" {
+	if reason := d.site.overflow(d.wanted, held.Messages, d.heldBytes); reason != "" {
 		return &Refusal{d.subject, reason}
 	}
 	return err

@@ -31,6 +31,8 @@ type gated struct {
 	ripeAt    time.Time
 	started   time.Time
 	returned  int
+	// heldBytes counts what this run has put on hold.
+	heldBytes int64
 }
 
 func (g *gated) differs() bool { return differ(g.queue, g.wanted) }

@@ -13,13 +13,6 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 )
 
-// The broker limits a consumer by count alone, so the window follows the largest body seen.
-const (
-	minWindow   = 4
-	maxWindow   = 1024
-	windowBytes = 16 << 20
-)
-
 const (
 	everything = math.MaxInt
 	// lull is how long to wait for a delivery before asking whether there is one to come.
@@ -32,18 +25,21 @@ type intake struct {
 	channel *amqp.Channel
 	poll    bool
 	// inbox is nil while there is no consumer.
-	inbox           chan amqp.Delivery
-	tag             string
-	consumed        int
-	window, largest int
+	inbox    chan amqp.Delivery
+	tag      string
+	consumed int
+	window   int
+	sizes    sizes
 	// others counts the queue's other consumers, and ready its ready messages, when it was last asked.
 	others, ready int
+	// due counts the messages that the current pass has yet to take.
+	due int
 }
 
 // consume outranks the queue's other consumers, and so sees whatever still arrives.
 func (m *mover) consume() error {
 	m.consumed++
-	m.window, m.tag = m.fittingWindow(), fmt.Sprint("sprmq-", m.consumed)
+	m.window, m.tag = m.sizes.window(m.due), fmt.Sprint("sprmq-", m.consumed)
 	return m.bounded(func() error {
 		if err := m.channel.Qos(m.window, 0, false); err != nil {
 			return err
@@ -82,15 +78,8 @@ func (m *mover) cancel(ctx context.Context) (taken int, err error) {
 	return taken, m.flush()
 }
 
-func (m *mover) fittingWindow() int {
-	if m.largest == 0 {
-		return minWindow
-	}
-	return min(max(windowBytes/m.largest, minWindow), maxWindow)
-}
-
 func (m *mover) misfits() bool {
-	fitting := m.fittingWindow()
+	fitting := m.sizes.window(m.due)
 	return m.inbox != nil && (fitting > 2*m.window || fitting < m.window/2)
 }
 

@@ -52,6 +52,8 @@ type sent struct {
 	tag     uint64
 	verdict verdict
 	receipt *confirm.Receipt
+	// batch is how many acknowledgements may wait for each other.
+	batch int
 }
 
 // newMover returns a mover that must be closed. With poll it never becomes a
@@ -80,7 +82,7 @@ func (m *mover) pass(ctx context.Context, limit int) (taken int, err error) {
 	start := time.Now()
 	due, err := m.waiting(true)
 	for due = min(due, limit); err == nil && taken < due; {
-		if m.misfits() && limit-taken > 2*maxWindow {
+		if m.due = due - taken; m.misfits() && limit-taken > 2*maxWindow {
 			var more int
 			more, err = m.resize(ctx)
 			taken += more
@@ -105,9 +107,9 @@ func (m *mover) take(ctx context.Context, delivery *amqp.Delivery) error {
 	if err := cmp.Or(context.Cause(ctx), m.failed()); err != nil {
 		return err
 	}
-	m.largest = max(m.largest, len(delivery.Body), 1)
+	m.sizes.meet(len(delivery.Body))
 	message, verdict := m.route(delivery)
-	pending := sent{tag: delivery.DeliveryTag, verdict: verdict}
+	pending := sent{tag: delivery.DeliveryTag, verdict: verdict, batch: m.window / 4}
 	if verdict == leave {
 		return nil
 	}
@@ -137,16 +139,8 @@ func (m *mover) take(ctx context.Context, delivery *amqp.Delivery) error {
 func (m *mover) settle(queue <-chan sent) {
 	var acknowledged, confirmed uint64
 	batch := 0
-	acknowledge := func() {
-		if confirmed > acknowledged {
-			m.fail(m.channel.Ack(confirmed, true))
-			acknowledged = confirmed
-		}
-		m.unsettled.Add(-batch)
-		batch = 0
-	}
 	for pending := range queue {
-		err := m.await(pending, acknowledge)
+		err := m.await(pending)
 		switch {
 		case err != nil:
 			m.fail(fmt.Errorf("copy a message of queue %q: %w", m.queue, err))
@@ -155,21 +149,26 @@ func (m *mover) settle(queue <-chan sent) {
 		default:
 			m.fail(m.channel.Ack(pending.tag, false))
 		}
-		if batch++; batch >= maxWindow/4 || len(queue) == 0 {
-			acknowledge()
+		if batch++; batch < pending.batch && len(queue) > 0 {
+			continue
 		}
+		if confirmed > acknowledged {
+			m.fail(m.channel.Ack(confirmed, true))
+			acknowledged = confirmed
+		}
+		m.unsettled.Add(-batch)
+		batch = 0
 	}
 }
 
-// await gives the result of a copy, and calls idle first if that will take a while.
-func (m *mover) await(pending sent, idle func()) error {
+// await gives the result of a copy.
+func (m *mover) await(pending sent) error {
 	if pending.receipt == nil {
 		return nil
 	}
 	select {
 	case <-pending.receipt.Done():
 	default:
-		idle()
 		stuck := time.AfterFunc(max(m.Patience, defaultPatience), func() {
 			m.end(errors.New("the broker has stopped confirming messages, as it does under a memory or disk alarm"))
 		})

@@ -26,7 +26,7 @@ func (g *gated) gather(ctx context.Context) error {
 	if err != nil || g.returning || held.Messages == 0 {
 		return err
 	}
-	out, err := g.backlogMover()
+	out, err := g.backlogMover(ctx)
 	if err != nil {
 		return err
 	}
@@ -81,6 +81,10 @@ func (g *gated) empty(ctx context.Context, role string, space *room, first func(
 }
 
 func (g *gated) moveHome(ctx context.Context, role string, space *room, first func(context.Context, *mover) error) error {
+	usage, err := g.Client.Usage(ctx, topology.QueueRef(g.vhost, g.name(role)))
+	if err != nil {
+		return err
+	}
 	in, err := g.newMover(g.name(role), false, g.carry(g.name(roleReturn), true))
 	if err != nil {
 		return err
@@ -90,6 +94,9 @@ func (g *gated) moveHome(ctx context.Context, role string, space *room, first fu
 		g.returned += int(in.copied.Load())
 	}()
 	in.progress.log, in.progress.title = g.Log.With("queue", g.queue.Name), map[string]string{roleHold: "moving the backlog back", roleInflow: "moving new arrivals in"}[role]
+	if in.sizes.toCome = usage.Bytes; role == roleHold && g.heldBytes > 0 { // statistics lag
+		in.sizes.toCome, g.heldBytes = max(usage.Bytes, g.heldBytes), 0
+	}
 	ripe := false
 	in.admit = func(ctx context.Context, size int) error {
 		if !ripe {
