@@ -56,7 +56,8 @@ var everywhere = map[string]func(*testing.T, *testbroker.Broker){
 			t.Errorf("got %+v", origin)
 		}
 	},
-	"dead letters of the broker's own": replaysRejected,
+	"dead letters of the broker's own":         replaysRejected,
+	"a single active consumer keeps its order": keepsOneConsumerInOrder,
 }
 
 func TestOnEachVersion(t *testing.T) {
@@ -121,11 +122,41 @@ func keepsContent(t *testing.T, b *testbroker.Broker) {
 	}
 }
 
+func keepsOneConsumerInOrder(t *testing.T, b *testbroker.Broker) {
+	const single = "arguments: {x-single-active-consumer: true}, type: quorum, ttl: "
+	s := newSiteOn(t, b, jobs(single+"1h"))
+	tr, channel := s.traffic("in", "k").fill(300), s.channel()
+	must(t, channel.Qos(5, 0, false))
+	deliveries, err := channel.Consume("jobs", "", false, false, false, false, nil)
+	must(t, err)
+	handled := make(chan []string)
+	go func() {
+		var bodies []string
+		for d := range deliveries {
+			time.Sleep(10 * time.Millisecond)
+			bodies = append(bodies, string(d.Body))
+			_ = d.Ack(false)
+		}
+		handled <- bodies
+	}()
+	s.holding(jobs(single + "2h")).converge()
+	bodies := <-handled
+	for _, d := range s.take("jobs") {
+		bodies = append(bodies, string(d.Body))
+	}
+	if result := tr.tally(bodies); result != (tally{confirmed: 300}) {
+		t.Errorf("%+v", result)
+	}
+}
+
 func TestDeadLettersKeepComing(t *testing.T) {
 	t.Parallel()
 	feeding := func(keys string) string {
 		return "exchanges: [{name: in}]\nqueues:\n- {name: jobs, " + keys + "}\n" +
 			"- {name: waiting, ttl: 300ms, bindings: [{exchange: in, routingKey: '#'}], deadLetter: {destinationType: queue, queueName: jobs}}"
+	}
+	keyless := func(ttl string) string {
+		return strings.Replace(feeding("ttl: "+ttl), "deadLetter: {destinationType: queue, queueName: jobs}", "arguments: {x-dead-letter-exchange: ''}", 1)
 	}
 	through := func(kind string) string {
 		return "exchanges: [{name: in}, {name: dead, type: " + kind + "}]\nqueues:\n- {name: jobs, bindings: [{exchange: dead, routingKey: k}]}\n" +
@@ -134,6 +165,7 @@ func TestDeadLettersKeepComing(t *testing.T) {
 	for name, c := range map[string]struct{ from, to, exchange, key string }{
 		"from a bound queue":                       {feeding("type: classic"), feeding("type: quorum"), "in", "k"},
 		"from a queue fed by the default exchange": {feeding("ttl: 1h"), feeding("ttl: 2h"), "", "waiting"},
+		"by their own key":                         {keyless("1h"), keyless("2h"), "in", "jobs"},
 		"through an exchange that is replaced":     {through("direct"), through("topic"), "in", "k"},
 	} {
 		t.Run(name, func(t *testing.T) {

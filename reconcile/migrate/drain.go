@@ -44,7 +44,8 @@ type drain struct {
 	direct bool
 	// active is when the queue last had a message, and progressed when its backlog last shrank.
 	active, progressed time.Time
-	lowest             int
+	// fewestReady and fewestHeld are the lowest counts so far of ready and of unacknowledged messages.
+	fewestReady, fewestHeld int
 	// stale is set once the wait for fresh statistics has been added to the time allowed.
 	stale bool
 	// trouble is why it is not yet known to be empty.
@@ -74,7 +75,7 @@ func (g *gated) backlogMover(ctx context.Context) (*mover, error) {
 }
 
 func (d *drain) start(ctx context.Context) error {
-	d.active, d.progressed, d.lowest = time.Now(), time.Now(), everything
+	d.active, d.progressed, d.fewestReady, d.fewestHeld = time.Now(), time.Now(), everything, everything
 	if d.returning {
 		held, err := d.look(d.name(roleHold))
 		if err != nil {
@@ -133,14 +134,11 @@ func (d *drain) watch(ctx context.Context) error {
 			return err
 		}
 	}
-	first := d.lowest == everything
 	taken, err := d.out.pass(ctx, everything)
 	if err != nil {
 		return err
 	}
-	if d.out.ready < d.lowest || first {
-		d.lowest, d.progressed = d.out.ready, time.Now()
-	}
+	d.note(&d.fewestReady, d.out.ready)
 	if taken+d.out.ready > 0 && (d.differs() || d.out.others > 0 || taken == 0) {
 		d.active = time.Now()
 	}
@@ -160,6 +158,13 @@ func (d *drain) watch(ctx context.Context) error {
 		d.trouble = arriving
 	}
 	return nil
+}
+
+// note takes a new low for progress: a slow consumer is not a stuck one.
+func (d *drain) note(fewest *int, count int) {
+	if count < *fewest {
+		*fewest, d.progressed = count, time.Now()
+	}
 }
 
 // prove sets trouble unless the queue holds no unacknowledged message either.
@@ -182,6 +187,7 @@ func (d *drain) prove(ctx context.Context) error {
 	if load := loads[d.subject]; load.Unknown {
 		d.trouble = "the broker cannot say how many messages it holds; is its node down?"
 	} else if load.Messages > 0 {
+		d.note(&d.fewestHeld, load.Messages)
 		d.trouble = fmt.Sprintf("%s stayed unacknowledged; stop the consumer that holds on to them, or check that its dead letters can be delivered", topology.Count(load.Messages, "message"))
 	}
 	return err

@@ -99,7 +99,7 @@ func (g *gated) build(ctx context.Context) error {
 		return err
 	}
 	g.returning = g.site.live.Get(g.link(roleReturn, g.queue.Name).Ref()) != nil
-	if storeType == topology.Quorum {
+	if storeType == topology.Quorum || g.queue.Type == topology.Quorum && g.site.Unfinished[g.subject] != nil {
 		g.ripeAt = time.Now().Add(ripening)
 	}
 	return nil

@@ -115,7 +115,7 @@ func (g *gated) moveHome(ctx context.Context, role string, space *room, first fu
 			return err
 		}
 	}
-	for taken := 1; taken > 0; {
+	for taken := 1; taken+in.ready > 0; {
 		if taken, err = in.pass(ctx, everything); err != nil {
 			return err
 		}

@@ -87,10 +87,14 @@ func (s *Session) twinned(site *Site, job Job) *twinned {
 // as it was; any other error may leave a migration for a later run to finish.
 func (s *Session) Run(ctx context.Context, jobs []Job) error {
 	var site *Site
+	wanted := &topology.Topology{}
+	for _, job := range jobs {
+		wanted.Add(job.To)
+	}
 	survey := func() error {
 		live, err := s.Client.Read(ctx, []string{s.vhost}, nil)
 		if err == nil {
-			site, err = Survey(ctx, s.Client, live, s.vhost, &topology.Topology{})
+			site, err = Survey(ctx, s.Client, live, s.vhost, wanted)
 		}
 		return err
 	}

@@ -30,6 +30,7 @@ type rule struct {
 }
 
 // Survey adds to live the policies of vhost, as they will be once those in wanted are applied.
+// A queue counts as a feeder by its definition there too.
 func Survey(ctx context.Context, client *broker.Client, live *broker.Snapshot, vhost string, wanted *topology.Topology) (*Site, error) {
 	policies, err := client.Policies(ctx, vhost)
 	if err != nil {
@@ -46,18 +47,28 @@ func Survey(ctx context.Context, client *broker.Client, live *broker.Snapshot, v
 		}
 	}
 	for queue := range topology.All[*topology.Queue](site.Settled) {
-		if queue.VHost != vhost {
-			continue
-		}
-		if exchange, set := site.text(queue, topology.ArgDeadLetterExchange); set {
-			target := topology.ExchangeRef(vhost, exchange)
-			if key, _ := site.text(queue, topology.ArgDeadLetterRoutingKey); exchange == "" {
-				target = topology.QueueRef(vhost, key)
+		if queue.VHost == vhost {
+			site.noteFeeder(queue, queue)
+			if next := wanted.Queue(vhost, queue.Name); next != nil {
+				site.noteFeeder(queue, next)
 			}
-			site.feeders[target] = append(site.feeders[target], queue)
 		}
 	}
 	return site, nil
+}
+
+// noteFeeder files queue under where definition sends its dead letters. On the
+// default exchange with no key they may go to any queue, which is filed as the name "".
+func (s *Site) noteFeeder(queue, definition *topology.Queue) {
+	exchange, set := s.text(definition, topology.ArgDeadLetterExchange)
+	if !set {
+		return
+	}
+	target := topology.ExchangeRef(s.vhost, exchange)
+	if key, _ := s.text(definition, topology.ArgDeadLetterRoutingKey); exchange == "" {
+		target = topology.QueueRef(s.vhost, key)
+	}
+	s.feeders[target] = append(s.feeders[target], queue)
 }
 
 func (s *Site) withRule(rules []rule, policy *topology.Policy) []rule {
@@ -119,7 +130,11 @@ func (s *Site) least(queue *topology.Queue, argument string) (limit int64, set b
 func (s *Site) Feeders(subject topology.Ref) (feeders []*topology.Queue) {
 	seen := map[topology.Ref]bool{subject: true}
 	for targets := []topology.Ref{subject}; len(targets) > 0; targets = targets[1:] {
-		for _, feeder := range s.feeders[targets[0]] {
+		direct := s.feeders[targets[0]]
+		if targets[0].Kind == topology.KindQueue {
+			direct = slices.Concat(direct, s.feeders[topology.QueueRef(s.vhost, "")])
+		}
+		for _, feeder := range direct {
 			if ref := feeder.Ref(); !seen[ref] {
 				seen[ref], feeders, targets = true, append(feeders, feeder), append(targets, ref)
 			}
