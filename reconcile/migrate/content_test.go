@@ -129,21 +129,28 @@ func keepsOneConsumerInOrder(t *testing.T, b *testbroker.Broker) {
 	must(t, channel.Qos(5, 0, false))
 	deliveries, err := channel.Consume("jobs", "", false, false, false, false, nil)
 	must(t, err)
-	handled := make(chan []string)
+	handled, migrated := make(chan string, 600), make(chan struct{})
 	go func() {
-		var bodies []string
 		for d := range deliveries {
 			time.Sleep(10 * time.Millisecond)
-			bodies = append(bodies, string(d.Body))
+			handled <- string(d.Body)
 			_ = d.Ack(false)
 		}
-		handled <- bodies
+		<-migrated // it was cancelled, as it is unless the broker finds the new queue in time
+		again, _ := channel.Consume("jobs", "", true, false, false, false, nil)
+		for d := range again {
+			handled <- string(d.Body)
+		}
 	}()
 	s.holding(jobs(single + "2h")).converge()
-	bodies := <-handled
-	for _, d := range s.take("jobs") {
-		bodies = append(bodies, string(d.Body))
-	}
+	close(migrated)
+	var bodies []string
+	testbroker.Eventually(t, "all are handled", func() bool {
+		for len(handled) > 0 {
+			bodies = append(bodies, <-handled)
+		}
+		return len(bodies) >= 300
+	})
 	if result := tr.tally(bodies); result != (tally{confirmed: 300}) {
 		t.Errorf("%+v", result)
 	}

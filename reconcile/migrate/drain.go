@@ -64,7 +64,9 @@ func (g *gated) backlogMover(ctx context.Context) (*mover, error) {
 			return nil, err
 		}
 		out.progress.log, out.progress.title = g.Log.With("queue", g.queue.Name), "moving the backlog out"
-		out.sizes.toCome = usage.Bytes
+		if out.sizes.toCome = usage.Bytes; g.queue.Arguments[topology.ArgSingleActiveConsumer] == topology.Bool(true) {
+			out.sizes.fixed = waryWindow // to change it the mover must step aside, and the next in line would be served out of order
+		}
 		if _, err = out.waiting(true); err == nil {
 			return out, nil
 		}

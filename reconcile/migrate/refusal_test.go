@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,10 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 // untouched fails the test on any step that names the queue or its binding.
@@ -28,7 +33,6 @@ func (s site) policy(collection, name, body string) {
 func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ from, to, policies, policy, want string }{
-		"arguments that the broker refuses": {from: "ttl: 1h", to: "arguments: {x-expires: 999999999999999}", want: "the broker refuses the new definition"},
 		"a length limit":                    {from: "ttl: 1h", to: "arguments: {x-max-length: 9}", want: "backlog of 10 messages exceeds the new length limit of 9"},
 		"a time to live of zero":            {from: "ttl: 1h", to: "arguments: {x-message-ttl: 0}", want: "would expire at once"},
 		"a stream":                          {from: "type: stream", to: "type: quorum", want: "a stream cannot be migrated"},
@@ -55,6 +59,33 @@ func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The linter knows most of what a broker refuses, so this goes to the library past it.
+func TestBrokerRefusesTheNewArguments(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, jobs("ttl: 1h")).untouched()
+	tr := s.traffic("in", "k").fill(10)
+	endpoint, err := s.Connection.Resolve(rmq.Config{})
+	must(t, err)
+	client := broker.New(endpoint, broker.Options{})
+	defer client.Close()
+	live, err := client.Read(t.Context(), []string{s.vhost}, nil)
+	must(t, err)
+	place, err := migrate.Survey(t.Context(), client, live, s.vhost, &topology.Topology{})
+	must(t, err)
+	session, err := migrate.Open(t.Context(), migrate.Options{Client: client, Operator: live.Operator, Log: s.Logger}, s.vhost)
+	must(t, err)
+	defer session.Close()
+
+	sleepy := *live.Queue(s.vhost, "jobs")
+	sleepy.Arguments = topology.Table{"x-queue-mode": topology.Text("sleepy")}
+	err = session.Prepare(t.Context(), place, []migrate.Job{{To: &sleepy}})
+	if refusal, ok := errors.AsType[*migrate.Refusal](err); !ok || !strings.Contains(refusal.Reason, "x-queue-mode") {
+		t.Fatalf("got %v", err)
+	}
+	s.wantNoHelpers()
+	tr.wantInOrder("jobs")
 }
 
 func TestBacklogOverAByteLimitGoesBack(t *testing.T) {

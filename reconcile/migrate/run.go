@@ -58,7 +58,7 @@ func (s *Session) Prepare(ctx context.Context, site *Site, jobs []Job) error {
 			err = s.twinned(site, job).probe(ctx)
 		}
 		if reply, ok := errors.AsType[*amqp.Error](err); ok && reply.Code == amqp.PreconditionFailed {
-			return &Refusal{job.To.Ref(), "the broker refuses the new definition: " + reply.Reason}
+			return &Refusal{job.To.Ref(), "the broker refused a trial of the new definition: " + reply.Reason}
 		}
 		return err
 	})

@@ -16,6 +16,8 @@ type sizes struct {
 	met     int
 	// toCome is an estimate of the bytes still in the queue, or 0.
 	toCome int64
+	// fixed, if set, is the window whatever comes.
+	fixed int
 }
 
 func (s *sizes) meet(size int) {
@@ -28,6 +30,9 @@ func (s *sizes) meet(size int) {
 
 // window is how many messages to ask for, of so many that wait.
 func (s *sizes) window(waiting int) int {
+	if s.fixed > 0 {
+		return s.fixed
+	}
 	largest := max(s.largest[0], s.largest[1])
 	if largest == 0 {
 		return minWindow
