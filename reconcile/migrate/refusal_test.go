@@ -33,9 +33,9 @@ func (s site) policy(collection, name, body string) {
 func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ from, to, policies, policy, want string }{
-		"a length limit":                    {from: "ttl: 1h", to: "arguments: {x-max-length: 9}", want: "backlog of 10 messages exceeds the new length limit of 9"},
-		"a time to live of zero":            {from: "ttl: 1h", to: "arguments: {x-message-ttl: 0}", want: "would expire at once"},
-		"a stream":                          {from: "type: stream", to: "type: quorum", want: "a stream cannot be migrated"},
+		"a length limit":         {from: "ttl: 1h", to: "arguments: {x-max-length: 9}", want: "backlog of 10 messages exceeds the new length limit of 9"},
+		"a time to live of zero": {from: "ttl: 1h", to: "arguments: {x-message-ttl: 0}", want: "would expire at once"},
+		"a stream":               {from: "type: stream", to: "type: quorum", want: "a stream cannot be migrated"},
 		"a limit by policy": {
 			from: "type: classic", to: "type: quorum", want: "length limit of 5",
 			policies: "policies", policy: `{"pattern":"^(?!amq)","apply-to":"quorum_queues","definition":{"max-length":5}}`,

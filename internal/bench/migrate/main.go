@@ -20,6 +20,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
 )
@@ -46,11 +47,11 @@ type site struct {
 
 func main() {
 	flag.Parse()
-	broker := bench.Must(testbroker.Launch(testbroker.Options{}))
-	defer broker.Close()
-	conn := bench.Must(broker.Dial(ctx, "/"))
+	server := bench.Must(testbroker.Launch(testbroker.Options{}))
+	defer server.Close()
+	conn := bench.Must(server.Dial(ctx, "/"))
 	defer conn.Close()
-	s := site{broker, conn, bench.Must(conn.Channel())}
+	s := site{server, conn, bench.Must(conn.Channel())}
 
 	bench.Section("Moving messages")
 	for _, kind := range []string{"classic", "quorum"} {
@@ -169,6 +170,7 @@ func (s site) memory(name string, batches ...batch) {
 	}
 	s.prepare("classic", batches...)
 	count := s.ready("from")
+	time.Sleep(broker.StatisticsLag) // a real backlog is older than the statistics that give its size
 	command := exec.Command("sprmq", "apply", "--migrate")
 	command.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), rmq.EnvPrefix + "TOPOLOGY=" + file("quorum")}, s.Environment())
 	_, peak := bench.Run(command)
