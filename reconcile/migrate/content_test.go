@@ -35,7 +35,7 @@ var everywhere = map[string]func(*testing.T, *testbroker.Broker){
 		s := newSiteOn(t, b, jobs("type: quorum"))
 		tr := s.traffic("in", "k").fill(2500)
 		s.holding(jobs("type: quorum, ttl: 1h")).converge()
-		tr.wantInOrder("jobs")
+		tr.wantInOrder()
 	},
 	"one message that no statistics have seen": func(t *testing.T, b *testbroker.Broker) {
 		s := newSiteOn(t, b, jobs("type: quorum"))
@@ -228,7 +228,7 @@ func TestAdoptsDotNetWiring(t *testing.T) {
 	retrying.wantOnce("jobs")
 
 	s.replay(reconcile.Selection{}, "jobs.dlq") // its dead letters name no queue
-	dead.wantInOrder("jobs")
+	dead.wantInOrder()
 }
 
 func TestUnusualQueues(t *testing.T) {
@@ -265,12 +265,12 @@ func TestUnusualQueues(t *testing.T) {
 func TestManyIdleQueuesAndOddNames(t *testing.T) {
 	t.Parallel()
 	file := func(ttl string) string {
-		text := "exchanges: [{name: 'a.b+(c'}]\nqueues:"
+		lines := []string{"exchanges: [{name: 'a.b+(c'}]", "queues:"}
 		for i := range 20 {
 			name := fmt.Sprint("q/é %", i, strings.Repeat("x", 245))
-			text += fmt.Sprintf("\n- {name: %q, ttl: %s, bindings: [{exchange: 'a.b+(c', routingKey: k}]}", name, ttl)
+			lines = append(lines, fmt.Sprintf("- {name: %q, ttl: %s, bindings: [{exchange: 'a.b+(c', routingKey: k}]}", name, ttl))
 		}
-		return text
+		return strings.Join(lines, "\n")
 	}
 	s := newSite(t, file("1h"))
 	s.broker.API(t, http.MethodPut, testbroker.Path("policies", s.vhost, "p"), `{"pattern":"^a","priority":3,"definition":{"federation-upstream-set":"all"}}`)

@@ -261,7 +261,7 @@ func whileEmpty(ctx context.Context, queues []*gated, swap func(context.Context)
 			if !errors.Is(err, errNotEmpty) {
 				break
 			}
-			troubled, err = drains[0], nil
+			troubled = drains[0]
 			troubled.trouble = arriving
 		}
 		if time.Since(troubled.progressed) > troubled.Patience {

@@ -67,13 +67,14 @@ type verb func(context.Context, reconcile.Options) (*reconcile.Result, error)
 func (s site) run(do verb, want error, words ...string) *reconcile.Result {
 	s.t.Helper()
 	result, err := do(s.t.Context(), s.Options)
-	told := fmt.Sprint(err, result.Diagnostics)
+	lines := []string{fmt.Sprint(err, result.Diagnostics)}
 	for _, plan := range result.Plans {
 		for _, change := range plan.Changes {
-			told += fmt.Sprintf("\n%s %s %s %v", change.Action, change.Target, change.Why, change.Blocked)
+			lines = append(lines, fmt.Sprintf("%s %s %s %v", change.Action, change.Target, change.Why, change.Blocked))
 		}
-		told += fmt.Sprint(plan.Notes)
+		lines = append(lines, plan.Notes...)
 	}
+	told := strings.Join(lines, "\n")
 	if !errors.Is(err, want) {
 		s.t.Fatalf("want error %v, got %s", want, told)
 	}

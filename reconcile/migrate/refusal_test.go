@@ -55,7 +55,7 @@ func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 			s.holding(jobs(c.to)).untouched().run(reconcile.Apply, reconcile.ErrBlocked, c.want)
 			s.converge()
 			if c.from != "type: stream" {
-				tr.wantInOrder("jobs")
+				tr.wantInOrder()
 			}
 		})
 	}
@@ -85,7 +85,7 @@ func TestBrokerRefusesTheNewArguments(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	s.wantNoHelpers()
-	tr.wantInOrder("jobs")
+	tr.wantInOrder()
 }
 
 func TestBacklogOverAByteLimitGoesBack(t *testing.T) {
@@ -95,7 +95,7 @@ func TestBacklogOverAByteLimitGoesBack(t *testing.T) {
 	s.holding(jobs("arguments: {x-max-length-bytes: 100}")).run(reconcile.Apply, reconcile.ErrBlocked, "limit of 100 bytes")
 	s.wantNoHelpers()
 	s.run(reconcile.Drift, nil)
-	tr.wantInOrder("jobs")
+	tr.wantInOrder()
 }
 
 func TestQueueThatNeverFallsQuiet(t *testing.T) {
@@ -159,7 +159,7 @@ func TestFullQueueLosesNothing(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	old.holding(jobs("arguments: {x-max-length: 20, x-overflow: reject-publish}")).converge()
-	tr.wantInOrder("jobs")
+	tr.wantInOrder()
 }
 
 func TestExchangeRefusals(t *testing.T) {

@@ -193,7 +193,7 @@ func TestSimultaneousRunsMigrateOnce(t *testing.T) {
 		t.Errorf("the queue was replaced %d times", swaps)
 	}
 	s.converge()
-	tr.wantInOrder("jobs")
+	tr.wantInOrder()
 }
 
 func TestLosingTheLockStopsTheRun(t *testing.T) {
@@ -278,7 +278,7 @@ func TestStoredFormat(t *testing.T) {
 
 	s.converge() // with a file that no longer knows the queue
 	s.holding(jobs("ttl: 1h")).run(reconcile.Drift, nil)
-	tr.wantInOrder("jobs")
+	tr.wantInOrder()
 
 	put(`{"type":"fanout"}`, "exchanges", "sprmq.migration.v2.x")
 	if _, err := reconcile.Apply(t.Context(), s.Options); err == nil || !strings.Contains(err.Error(), "later release") {

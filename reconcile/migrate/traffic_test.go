@@ -141,10 +141,10 @@ func (tr *traffic) wantOnce(queue string) tally {
 	return result
 }
 
-// wantInOrder is wantOnce with none late.
-func (tr *traffic) wantInOrder(queue string) {
+// wantInOrder is wantOnce for the queue "jobs", with none late.
+func (tr *traffic) wantInOrder() {
 	tr.t.Helper()
-	if result := tr.wantOnce(queue); result.late > 0 {
-		tr.t.Fatalf("queue %s: %+v", queue, result)
+	if result := tr.wantOnce("jobs"); result.late > 0 {
+		tr.t.Fatalf("%+v", result)
 	}
 }
