@@ -185,7 +185,9 @@ func (d *drain) prove(ctx context.Context) error {
 		}
 		return nil
 	}
-	loads, err := d.Client.Loads(ctx, []*topology.Queue{d.queue}, broker.Glance)
+	answering := *d.queue
+	answering.Down = false // that was when it was listed; Loads judges its state afresh
+	loads, err := d.Client.Loads(ctx, []*topology.Queue{&answering}, broker.Glance)
 	if load := loads[d.subject]; load.Unknown {
 		d.trouble = "the broker cannot say how many messages it holds; is its node down?"
 	} else if load.Messages > 0 {
