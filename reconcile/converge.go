@@ -25,11 +25,11 @@ func (r *run) converge(ctx context.Context, carryOut func(context.Context, []top
 	for round := 1; ; round++ {
 		failure := carryOut(ctx, left)
 		if err := r.readBack(ctx, failure != nil); err != nil {
-			r.setOutcomes(nil, topology.Unknown)
+			r.goByConfirmations()
 			return cmp.Or(failure, fmt.Errorf("confirm the changes: %w", err))
 		}
 		left = replan().Changes
-		r.setOutcomes(left, topology.Done)
+		r.setOutcomes(left)
 		if failure != nil || len(left) == 0 {
 			return failure
 		}
@@ -58,16 +58,27 @@ func afterwards(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 }
 
-// setOutcomes marks the changes that are left as not done, and gives the rest the other outcome.
-func (r *run) setOutcomes(left []topology.Change, rest topology.Outcome) {
+// setOutcomes marks the changes that are left as not done, and the rest as done.
+func (r *run) setOutcomes(left []topology.Change) {
 	pending := map[topology.Ref]bool{}
 	for _, change := range left {
 		pending[change.Target] = true
 	}
 	for i := range r.plan.Changes {
 		change := &r.plan.Changes[i]
-		if change.Outcome = rest; pending[change.Target] {
+		if change.Outcome = topology.Done; pending[change.Target] {
 			change.Outcome = topology.NotDone
+		}
+	}
+}
+
+// goByConfirmations sets the outcomes where reading the broker cannot: a write without an answer may have happened.
+func (r *run) goByConfirmations() {
+	for i := range r.plan.Changes {
+		change := &r.plan.Changes[i]
+		change.Outcome = topology.Unknown
+		if action, _ := r.confirmed.Load(change.Target); action == change.Action {
+			change.Outcome = topology.Done
 		}
 	}
 }
@@ -85,14 +96,10 @@ func operationsOf(changes []topology.Change) []broker.Operation {
 
 // write shows progress while a long batch runs.
 func (r *run) write(ctx context.Context, operations []broker.Operation) error {
-	return r.writeAndTell(ctx, operations, func(broker.Operation) {})
-}
-
-func (r *run) writeAndTell(ctx context.Context, operations []broker.Operation, done func(broker.Operation)) error {
 	var written, lastShown atomic.Int64
 	start := time.Now()
 	return r.broker.Write(ctx, operations, func(operation broker.Operation) {
-		done(operation)
+		r.confirmed.Store(operation.Object.Ref(), operation.Action)
 		r.log.Debug("written", "change", operation)
 		count, tick := written.Add(1), int64(time.Since(start)/progressEvery)
 		if last := lastShown.Load(); tick > last && lastShown.CompareAndSwap(last, tick) {

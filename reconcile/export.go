@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -69,8 +70,9 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 	if err != nil {
 		return nil, err
 	}
-	owner := topology.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, live.Topology, "")
-	ours := live.Filter(func(object topology.Object) bool {
+	settled := migrate.Inspect(live.Topology).Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
+	owner := topology.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
+	ours := settled.Filter(func(object topology.Object) bool {
 		if user, ok := object.(*topology.User); ok {
 			user.PasswordHash = ""
 			return true

@@ -138,7 +138,7 @@ func (r *run) findQueues(ctx context.Context, names []string, onlyLooks bool) (b
 		browsers = append(browsers, b)
 	}
 	if err := checkNames("QUEUES", names, known); err != nil {
-		return nil, fmt.Errorf("%w (looked in vhost %s; SPHERE_RABBITMQ_VHOSTS names another)", err, someOf(vhosts))
+		return nil, fmt.Errorf("%w (looked in vhost %s; SPHERE_RABBITMQ_VHOSTS names another)", err, topology.ShowSome(vhosts))
 	}
 	return browsers, nil
 }

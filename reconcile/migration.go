@@ -105,7 +105,7 @@ func (r *run) applyLocked(ctx context.Context, vhosts []string) error {
 }
 
 func (r *run) notDone(err error) error {
-	r.setOutcomes(r.plan.Changes, topology.NotDone)
+	r.setOutcomes(r.plan.Changes)
 	return err
 }
 

@@ -141,7 +141,7 @@ func involved(site *migrate.Site, change *topology.Change, load topology.Load, u
 	if load.Consumers > 0 {
 		consumers = "its consumers must subscribe again"
 		if len(usage.Consumers) > 0 {
-			consumers += ": " + someOf(usage.Consumers)
+			consumers += ": " + topology.ShowSome(usage.Consumers)
 		}
 	}
 	var names []string
@@ -149,21 +149,9 @@ func involved(site *migrate.Site, change *topology.Change, load topology.Load, u
 		names = append(names, feeder.Name)
 	}
 	if len(names) > 0 {
-		feeders = "pauses what dead-letters into it: " + someOf(names)
+		feeders = "pauses what dead-letters into it: " + topology.ShowSome(names)
 	}
 	return joinReasons(moves, consumers, feeders)
-}
-
-func someOf(names []string) string {
-	const most = 5
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, topology.Show(name))
-	}
-	if len(names) > most {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(shown, ", ")
 }
 
 // withHelpers has the helpers of an unfinished migration deleted with its subject.

@@ -94,7 +94,6 @@ type BrokerPlan struct {
 	*topology.Plan
 	// Attempted is set once writing has begun; each change then has its Outcome.
 	Attempted bool `json:"attempted"`
-	// Live is what the broker held when the plan was made, and Wanted what it should hold.
-	Live   *topology.Topology `json:"-"`
+	// Wanted is what the broker should hold.
 	Wanted *topology.Topology `json:"-"`
 }

@@ -60,3 +60,20 @@ func TestAnyTopologyLeadsToAnyOther(t *testing.T) {
 		}
 	})
 }
+
+func TestAnyTopologyMigratesToAnyOther(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(2027, 5))
+	s := newSite(t).with(pruning).with(consenting)
+	s.Migrate = true
+	replaced := 0
+	for variant := range 7 {
+		s = s.holding(randomTopology(random, variant))
+		t.Logf("variant %d:\n%s", variant, s.YAML)
+		replaced += s.run(reconcile.Apply, nil).Summary().Replace
+		s.run(reconcile.Drift, nil)
+	}
+	if replaced < 10 {
+		t.Fatalf("only %d objects were replaced", replaced)
+	}
+}

@@ -43,11 +43,6 @@ func (r *run) planPurge(ctx context.Context) (*topology.Plan, error) {
 
 // purge takes the broker's confirmation as the outcome: a queue that is in use never reads as empty afterwards.
 func (r *run) purge(ctx context.Context) error {
-	changes := map[topology.Ref]*topology.Change{}
-	for _, change := range liveQueueChanges(r.plan.Plan) {
-		change.Outcome, changes[change.Target] = topology.NotDone, change
-	}
-	return r.writeAndTell(ctx, operationsOf(r.plan.Changes), func(purged broker.Operation) {
-		changes[purged.Object.Ref()].Outcome = topology.Done
-	})
+	defer r.goByConfirmations()
+	return r.write(ctx, operationsOf(r.plan.Changes))
 }

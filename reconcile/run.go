@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,8 @@ type run struct {
 	log    *slog.Logger
 	live   *broker.Snapshot
 	plan   *BrokerPlan
+	// confirmed holds, by topology.Ref, the Action that the broker last confirmed.
+	confirmed sync.Map
 }
 
 // verb is a stretch of the one way through: load, read, plan, write.
@@ -81,7 +84,7 @@ func (v verb) planAll(ctx context.Context, runs []*run, result *Result) error {
 		planning.Go(func() error {
 			plan, err := v.plan(r, ctx)
 			if failures[i] = r.name(err); err == nil {
-				r.plan = &BrokerPlan{Location: r.location, Broker: r.broker.Endpoint().ManagementURL, Plan: plan, Live: r.live.Topology, Wanted: r.wanted}
+				r.plan = &BrokerPlan{Location: r.location, Broker: r.broker.Endpoint().ManagementURL, Plan: plan, Wanted: r.wanted}
 			}
 			return nil
 		})

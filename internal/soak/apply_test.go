@@ -107,7 +107,8 @@ func nodeDiesDuringApply(c cluster, victim int) {
 	after, planErr := reconcile.Plan(c.Context(), options)
 	c.must(planErr)
 	for _, change := range result.Plans[0].Changes {
-		if change.Outcome == topology.Done && after.Plans[0].Live.Get(change.Target) == nil {
+		missing := slices.ContainsFunc(after.Plans[0].Changes, func(left topology.Change) bool { return left.Target == change.Target })
+		if change.Outcome == topology.Done && missing {
 			c.Errorf("%s was reported as done, and is missing", change.Target)
 		}
 	}

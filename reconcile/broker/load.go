@@ -155,7 +155,7 @@ func (c *Client) totals(ctx context.Context, vhost string, figures []*figure) (m
 		var row totalsRow
 		err := c.Get(ctx, []string{"queues", vhost, f.queue.Name}, query, &row)
 		if IsNotFound(err) { // deleted meanwhile
-			row, err = totalsRow{State: "running", Messages: new(0)}, nil
+			row, err = totalsRow{Messages: new(0)}, nil
 		} else if answer, ok := errors.AsType[*APIError](err); ok && answer.Status == http.StatusInternalServerError {
 			err = nil // the answer for a queue whose node has just gone down: its load is unknown
 		}

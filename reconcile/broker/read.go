@@ -205,7 +205,9 @@ func readQueues(ctx context.Context, c *Client, list *listing) (objects []topolo
 	return objects, err
 }
 
-func isDown(state string) bool { return !slices.Contains([]string{"running", "idle", "flow"}, state) }
+func isDown(state string) bool {
+	return slices.Contains([]string{"down", "stopped", "crashed", "minority"}, state)
+}
 
 func readBindings(ctx context.Context, c *Client, list *listing) (objects []topology.Object, err error) {
 	var rows []struct {

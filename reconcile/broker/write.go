@@ -19,8 +19,8 @@ const (
 	amqpChannels = 384
 	// At most batchSize declarations go out on one channel before an answer is awaited.
 	batchSize = 8
-	// Below amqpPaysFrom changes in a vhost, HTTP is done before AMQP has connected and been proven.
-	amqpPaysFrom = 24
+	// With fewer changes in all, HTTP is done before AMQP has been proven; with fewer in a vhost, before it has connected.
+	proofPaysFrom, connectionPaysFrom = 24, 8
 )
 
 // Operation is one write.
@@ -65,16 +65,11 @@ func (o Operation) takesAMQP() bool {
 // done, from any goroutine, for each that the broker confirmed. It starts no
 // more after a failure, and returns that failure.
 func (c *Client) Write(ctx context.Context, operations []Operation, done func(Operation)) error {
-	stages, wantAMQP := map[int][]Operation{}, map[string]int{}
+	stages := map[int][]Operation{}
 	for _, operation := range operations {
 		stages[operation.stage()] = append(stages[operation.stage()], operation)
-		if vhost := operation.Object.Info().VHost; operation.needsAMQP() || operation.takesAMQP() && c.options.Transport == AMQP {
-			wantAMQP[vhost] += amqpPaysFrom
-		} else if operation.takesAMQP() {
-			wantAMQP[vhost]++
-		}
 	}
-	w := &writer{Client: c, done: done, overAMQP: func(vhost string) bool { return wantAMQP[vhost] >= amqpPaysFrom && c.options.Transport != HTTP }}
+	w := &writer{Client: c, done: done, overAMQP: c.amqpVHosts(operations)}
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
 		if slices.ContainsFunc(stages[stage], Operation.makesReplicas) {
 			w.nodes = c.runningNodes(ctx)
@@ -84,6 +79,19 @@ func (c *Client) Write(ctx context.Context, operations []Operation, done func(Op
 		}
 	}
 	return nil
+}
+
+// amqpVHosts picks the vhosts that are written over AMQP.
+func (c *Client) amqpVHosts(operations []Operation) map[string]bool {
+	chosen, counts := map[string]bool{}, map[string]int{}
+	for _, operation := range operations {
+		if vhost := operation.Object.Info().VHost; operation.takesAMQP() && c.options.Transport != HTTP {
+			counts[vhost]++
+			pays := len(operations) >= proofPaysFrom && counts[vhost] >= connectionPaysFrom
+			chosen[vhost] = chosen[vhost] || pays || operation.needsAMQP() || c.options.Transport == AMQP
+		}
+	}
+	return chosen
 }
 
 // CheckReach fails if an operation can go over AMQP only, and AMQP is out of reach.
@@ -120,7 +128,7 @@ func (c *Client) AwaitAccess(ctx context.Context, vhost string) {
 type writer struct {
 	*Client
 	done     func(Operation)
-	overAMQP func(vhost string) bool
+	overAMQP map[string]bool
 	// nodes are those that run, where the stage makes a replicated queue.
 	nodes []string
 }
@@ -129,7 +137,7 @@ type writer struct {
 func (w *writer) batches(operations []Operation) (batches [][]Operation) {
 	size := min(batchSize, (len(operations)+amqpChannels-1)/amqpChannels)
 	batchable := func(o Operation) bool {
-		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP(o.Object.Info().VHost) && w.leaderFor(o) == ""
+		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP[o.Object.Info().VHost] && w.leaderFor(o) == ""
 	}
 	for len(operations) > 0 {
 		first, n := operations[0], 1
@@ -202,7 +210,7 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
 		return nil
 	}
-	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP(vhost) {
+	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP[vhost] {
 		opened, err := w.writeLink(ctx, vhost)
 		if err == nil {
 			err = opened.use(ctx, func(channel *amqp.Channel) error { return operation.overAMQP(channel, false) })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -104,16 +103,4 @@ func (l *linter) names(vhost string, kind *topology.Kind) func() []string {
 		}
 		return names
 	}
-}
-
-func showAll(names []string) string {
-	const most = 10
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, topology.Show(name))
-	}
-	if len(names) > most {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(shown, ", ")
 }

@@ -41,10 +41,10 @@ func (l *linter) queueLosses(queue *topology.Queue) {
 	if len(lost) == 0 || keepsKey && l.router.Doubt(queue, topology.ArgDeadLetterRoutingKey) != nil {
 		return
 	}
-	message := fmt.Sprintf("%s drops its dead letters: %s routes the key %s to no queue", queue.Ref(), exchange.Ref(), showAll(lost))
+	message := fmt.Sprintf("%s drops its dead letters: %s routes the key %s to no queue", queue.Ref(), exchange.Ref(), topology.ShowSome(lost))
 	remedy := "bind a queue to it with that key"
 	if letter.Exchange == "" {
-		message = fmt.Sprintf("%s drops its dead letters: the default exchange has no queue %s to send them to", queue.Ref(), showAll(lost))
+		message = fmt.Sprintf("%s drops its dead letters: the default exchange has no queue %s to send them to", queue.Ref(), topology.ShowSome(lost))
 		remedy = l.suggest(lost[0], l.names(queue.VHost, topology.KindQueue), "declare that queue")
 	}
 	if keepsKey {
@@ -183,7 +183,7 @@ func (l *linter) followExpiries(queue *topology.Queue, key string, left map[*top
 				return slices.Contains(l.wanted.Queue(queue.VHost, member).Silence, codeExpiryCycle)
 			}) {
 				l.warnAbout(next, topology.ArgMessageTTL, codeExpiryCycle,
-					fmt.Sprintf("a message that expires in turn from %s is due back in %s, and the broker drops it", showAll(cycle), next.Ref()),
+					fmt.Sprintf("a message that expires in turn from %s is due back in %s, and the broker drops it", topology.ShowSome(cycle), next.Ref()),
 					"remove a TTL, or lead the dead letters out of the cycle")
 			}
 		}

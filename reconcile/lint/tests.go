@@ -30,13 +30,13 @@ func (l *linter) routingTest(test topology.RoutingTest) topology.Diagnostic {
 	var faults []string
 	remedy := "correct the bindings or the test; the mode route shows the message's way"
 	if len(missing) > 0 && route.Unknown() == "" {
-		faults = append(faults, "does not reach "+showAll(missing))
+		faults = append(faults, "does not reach "+topology.ShowSome(missing))
 		if i := slices.IndexFunc(missing, func(name string) bool { return l.wanted.Queue(test.VHost, name) == nil }); i >= 0 {
 			remedy = fmt.Sprintf("there is no queue %s: %s", topology.Show(missing[i]), l.suggest(missing[i], l.names(test.VHost, topology.KindQueue), "declare it, or correct the test"))
 		}
 	}
 	if len(unexpected) > 0 {
-		faults = append(faults, "unexpectedly reaches "+showAll(unexpected))
+		faults = append(faults, "unexpectedly reaches "+topology.ShowSome(unexpected))
 	}
 	switch {
 	case faults != nil:

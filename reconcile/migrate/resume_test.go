@@ -229,6 +229,11 @@ func TestOtherVerbsBesideAnUnfinishedMigration(t *testing.T) {
 	consenting.run(reconcile.Purge, reconcile.ErrBlocked, "its migration is unfinished")
 	consenting.run(reconcile.Wait, reconcile.ErrDrift, "its migration is unfinished")
 
+	exported, _, err := reconcile.Export(t.Context(), old.Options)
+	if text := string(exported); err != nil || !strings.Contains(text, "name: jobs") || !strings.Contains(text, "exchange: in") || strings.Contains(text, "sprmq.migration") {
+		t.Fatalf("the export must show the queue and its binding, and no helper: %v\n%s", err, text)
+	}
+
 	forgetful := old.holding("exchanges: [{name: in}]")
 	forgetful.Migrate = false
 	forgetful.run(reconcile.Apply, nil, "left to a run that covers it")

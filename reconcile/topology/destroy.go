@@ -44,7 +44,10 @@ func DestroyPlan(wanted, live *Topology, options DiffOptions, keepVHosts bool) *
 	plan.remove(live, doomed)
 	for i := range plan.Changes {
 		change := &plan.Changes[i]
-		change.Implied = change.Implied || change.Target.Kind != KindVHost && doomed[VHostRef(change.Target.VHost)] != ""
+		// A vhost would take its queues along too, but one by one, in twice the time.
+		if kind := change.Target.Kind; kind != KindVHost && kind != KindQueue && doomed[VHostRef(change.Target.VHost)] != "" {
+			change.Implied = true
+		}
 		if want := wanted.Get(change.Target); want != nil {
 			change.Origin, change.Why = want.Info().Origin, ""
 		} else if change.Why == "declared" {

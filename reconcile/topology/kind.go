@@ -122,6 +122,19 @@ func Show(name string) string {
 	return name
 }
 
+// ShowSome lists the first of names, and counts the rest.
+func ShowSome(names []string) string {
+	const most = 10
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, Show(name))
+	}
+	if len(names) > most {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(shown, ", ")
+}
+
 // Object is anything that a broker holds. Its dynamic type is a pointer, such as *Queue.
 type Object interface {
 	Ref() Ref
