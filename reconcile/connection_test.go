@@ -69,6 +69,15 @@ func TestAMissingPermissionChangesNothing(t *testing.T) {
 	}
 }
 
+func TestAnAdministratorWithNoEntryInTheVHostIsTold(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).holding("queues: [{name: jobs}]")
+	s.api(http.MethodPut, "{}", "vhosts")
+	s.api(http.MethodDelete, "", "permissions", testbroker.Username)
+	s.Timeout = time.Second
+	s.failing(reconcile.Apply, "needs the configure permission on jobs", "nothing was changed")
+}
+
 func TestAWrongAddressOrLoginIsNamed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).holding("queues: [{name: jobs}]")

@@ -151,6 +151,13 @@ func definitionsOf(t *testing.T, b *testbroker.Broker) string {
 			if key == "users" && topology.KindUser.Parse(row).(*topology.User).Accepts("example") {
 				row["password_hash"] = topology.Text("of example, with some salt")
 			}
+			if strings.HasPrefix(b.Version, "3.") { // which, unlike 4, does not fill in the default queue type
+				for _, table := range []topology.Table{row, row.Table("arguments"), row.Table("metadata")} {
+					maps.DeleteFunc(table, func(key string, value topology.Value) bool {
+						return (key == "x-queue-type" || key == "default_queue_type") && (value == topology.Text("classic") || value == topology.Text("undefined"))
+					})
+				}
+			}
 			if row.Text("name") != testbroker.Username && row.Text("user") != testbroker.Username {
 				lines = append(lines, fmt.Sprint(key, " ", row))
 			}

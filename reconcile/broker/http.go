@@ -33,7 +33,7 @@ type APIError struct {
 func (e *APIError) Error() string {
 	text := fmt.Sprintf("%d %s", e.Status, http.StatusText(e.Status))
 	if e.Reason != "" {
-		text += ": " + topology.HideCredentials(strings.TrimSpace(e.Reason))
+		text += ": " + strings.Join(strings.Fields(topology.HideCredentials(e.Reason)), " ")
 	}
 	return text + e.advice
 }
@@ -162,9 +162,11 @@ func Pause(ctx context.Context, wait time.Duration) error {
 // passing reports whether trying again could help.
 func passing(err error, attempt int) bool {
 	if answer, ok := errors.AsType[*APIError](err); ok {
-		const crashesTolerated = 6 // a 500 is a race, or input that fails every time
-		return answer.Status > http.StatusInternalServerError || answer.Status == http.StatusTooManyRequests ||
-			answer.Status == http.StatusInternalServerError && attempt < crashesTolerated
+		// A crash is a race, or input that fails every time. 3.13 gives a 400 with
+		// a stack trace when exchanges that are bound to each other are deleted at once.
+		const crashesTolerated = 6
+		crashed := answer.Status == http.StatusInternalServerError || strings.Contains(answer.Reason, "{line,")
+		return answer.Status > http.StatusInternalServerError || answer.Status == http.StatusTooManyRequests || crashed && attempt < crashesTolerated
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		return network.Op != "remote error" // a TLS alert

@@ -21,15 +21,13 @@ func (o Operation) makesReplicas() bool {
 
 // runningNodes reads the vhost list, which any user may, unlike the node list. It is empty where it cannot tell.
 func (c *Client) runningNodes(ctx context.Context) (nodes []string) {
-	var vhosts []struct {
-		States map[string]string `json:"cluster_state"`
-	}
+	var vhosts []topology.Table
 	if c.Get(ctx, []string{"vhosts"}, "&columns=cluster_state", &vhosts) != nil {
 		return nil
 	}
 	for _, vhost := range vhosts {
-		for node, state := range vhost.States {
-			if state == "running" {
+		for node, state := range vhost.Table("cluster_state") {
+			if state == topology.Text("running") {
 				nodes = append(nodes, node)
 			}
 		}

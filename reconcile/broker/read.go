@@ -235,12 +235,14 @@ func (c *Client) Survey(ctx context.Context) (operator Operator, vhosts []string
 	if err := c.identify(ctx, &operator); err != nil {
 		return operator, nil, err
 	}
-	var rows []struct{ Name string }
+	var rows []topology.Table
 	if err := c.Get(ctx, []string{"vhosts"}, "", &rows); err != nil {
 		return operator, nil, fmt.Errorf("list the vhosts: %w", err)
 	}
 	for _, row := range rows {
-		vhosts = append(vhosts, row.Name)
+		if name := row.Text("name"); name != "" { // 3.13 lists a vhost that is being deleted as []
+			vhosts = append(vhosts, name)
+		}
 	}
 	return operator, vhosts, nil
 }

@@ -110,17 +110,19 @@ func (c *Client) CheckReach(ctx context.Context, operations []Operation) error {
 	return nil
 }
 
-// AwaitAccess gives an administrator's permission entry in vhost a moment to
-// appear. While another run makes a vhost, it exists before its maker may use it.
+// AwaitAccess waits, within the patience, for an administrator's permission entry
+// in vhost. While another run makes a vhost, it exists before its maker may use it.
 func (c *Client) AwaitAccess(ctx context.Context, vhost string) {
-	const attempts = 10
-	for attempt := range attempts {
-		if !IsNotFound(c.Get(ctx, []string{"permissions", vhost, c.endpoint.Username}, "", &struct{}{})) {
+	ctx, cancel := context.WithTimeout(ctx, c.options.Patience)
+	defer cancel()
+	user := c.endpoint.Username
+	for attempt := 0; IsNotFound(c.Get(ctx, []string{"permissions", vhost, user}, "", &topology.Table{})); attempt++ {
+		// A user from LDAP or OAuth never gets an entry.
+		if attempt == 0 && c.Get(ctx, []string{"users", user}, "", &topology.Table{}) != nil || Pause(ctx, backOff(attempt)) != nil {
 			return
 		}
-		// A user from LDAP or OAuth never gets an entry.
-		if attempt == 0 && c.Get(ctx, []string{"users", c.endpoint.Username}, "", &struct{}{}) != nil || Pause(ctx, backOff(attempt)) != nil {
-			return
+		if attempt == 4 {
+			c.options.Logger.Warn("waiting for the user to get permissions in the vhost", "user", user, "vhost", vhost, "for", c.options.Patience)
 		}
 	}
 }

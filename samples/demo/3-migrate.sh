@@ -4,7 +4,7 @@ show sprmq peek --queue billing.dlq
 show sprmq replay --queue billing.dlq
 
 say "The file now makes audit a quorum queue, which RabbitMQ cannot change in place"
-SPHERE_RABBITMQ_TOPOLOGY=$(awk '{ print } /- name: audit/ { print "        type: quorum" }' "$SPHERE_RABBITMQ_TOPOLOGY_FILE")
+SPHERE_RABBITMQ_TOPOLOGY=$(awk '{ print } /- name: audit/ { print "        type: quorum\n        arguments: {x-delivery-limit: 2147483647}" }' "$SPHERE_RABBITMQ_TOPOLOGY_FILE")
 (
 	unset SPHERE_RABBITMQ_TOPOLOGY_FILE
 	export SPHERE_RABBITMQ_TOPOLOGY

@@ -4,11 +4,11 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -18,15 +18,22 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
-var standard = shape{vhosts: 1, queues: 1000}
+var (
+	standard = shape{vhosts: 1, queues: 1000}
+
+	queues = flag.Int("queues", standard.queues, "the size of the part modes")
+	vhosts = flag.Int("vhosts", standard.vhosts, "how many vhosts its queues are spread over")
+	rounds = flag.Int("rounds", 3, "the turns that each of its rivals gets")
+)
 
 func main() {
+	flag.Parse()
 	testbroker.ClearEnvironment()
 	for _, part := range []struct {
 		name string
 		run  func(*testbroker.Broker)
 	}{{"goals", goals}, {"large", large}, {"modes", modes}, {"wide", wide}, {"latency", latency}} {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			broker := bench.Must(testbroker.Launch(testbroker.Options{}))
 			part.run(broker)
 			broker.Close()
@@ -38,7 +45,7 @@ func goals(b *testbroker.Broker) {
 	bench.Section("Apply and plan")
 	for _, s := range []shape{standard, {vhosts: 1, queues: 1000, quorum: 30}} {
 		r := newRig(b, b, s)
-		times := bench.Medians(3, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.importing()), r.fromEmpty(r.inTurn(r.create...)))
+		times := bench.Medians(5, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.importing()), r.fromEmpty(r.inTurn(r.create...)))
 		bench.Faster(fmt.Sprintf("apply, %s / definitions import", s), times[0], times[1], 2)
 		bench.Faster(fmt.Sprintf("apply, %s / one call at a time", s), times[0], times[2], 5)
 		r.comparePlan(9)
@@ -67,24 +74,24 @@ func large(b *testbroker.Broker) {
 }
 
 func modes(b *testbroker.Broker) {
-	bench.Section("The other modes, " + standard.String())
-	r := newRig(b, b, standard)
+	r := newRig(b, b, shape{vhosts: *vhosts, queues: *queues})
 	defer r.close()
-	faster := func(name string, rounds int, ours, baseline bench.Trial) {
-		times := bench.Medians(rounds, ours, baseline)
+	bench.Section("The other modes, " + r.String())
+	faster := func(name string, ours, baseline bench.Trial) {
+		times := bench.Medians(*rounds, ours, baseline)
 		bench.Faster(name, times[0], times[1], 0)
 	}
 	const consent, approve = "--allow-destructive", "--auto-approve"
-	faster("apply over HTTP alone / definitions import", 3, r.fromEmpty(r.sprmq("apply", "--transport=http")), r.fromEmpty(r.importing()))
-	faster("apply through the Go API / definitions import", 3, r.fromEmpty(func() time.Duration {
+	faster("apply over HTTP alone / definitions import", r.fromEmpty(r.sprmq("apply", "--transport=http")), r.fromEmpty(r.importing()))
+	faster("apply through the Go API / definitions import", r.fromEmpty(func() time.Duration {
 		options := reconcile.Options{YAML: []byte(r.yaml()), Connection: b.Config(""), Logger: slog.New(slog.DiscardHandler)}
 		return bench.Time(func() { bench.Check(reconcile.Ensure(context.Background(), options)) })
 	}), r.fromEmpty(r.importing()))
 	r.fill()
-	faster("export / GET of the vhost's definitions", 5, r.sprmq("export"), r.inTurn(r.perVHost(http.MethodGet, "definitions/%s")...))
-	faster("purge / one call at a time", 3, r.sprmq("purge", consent, approve), r.inTurn(r.purges...))
-	faster("prune all, each proven empty / one blind call at a time", 3, r.fromFull(r.sprmq("apply", "--file=empty.yaml", "--prune")), r.fromFull(r.inTurn(r.remove...)))
-	faster("destroy / DELETE of the vhost", 3, r.fromFull(r.sprmq("destroy", consent, approve)), r.fromFull(r.inTurn(r.perVHost(http.MethodDelete, "vhosts/%s")...)))
+	faster("export / GET of the vhost's definitions", r.sprmq("export"), r.inTurn(r.perVHost(http.MethodGet, "definitions/%s")...))
+	faster("purge / one call at a time", r.sprmq("purge", consent, approve), r.inTurn(r.purges...))
+	faster("prune all, each proven empty / one blind call at a time", r.fromFull(r.sprmq("apply", "--file=empty.yaml", "--prune")), r.fromFull(r.inTurn(r.remove...)))
+	faster("destroy / DELETE of the vhost", r.fromFull(r.sprmq("destroy", consent, approve)), r.fromFull(r.inTurn(r.perVHost(http.MethodDelete, "vhosts/%s")...)))
 }
 
 func wide(b *testbroker.Broker) {
