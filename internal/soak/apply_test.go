@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -97,7 +98,11 @@ func nodeDiesDuringApply(c cluster, victim int) {
 	struck.Connection.Hosts = struck.Connection.Hosts[:1]
 	kill := &atLine{text: "written", count: 100, do: func() { _ = c.nodes[victim].Kill() }}
 	struck.Logger = kill.logger()
+	start := time.Now()
 	result, err := reconcile.Apply(c.Context(), struck)
+	if took := time.Since(start); took > 3*time.Minute {
+		c.Errorf("the run hung for %s", took)
+	}
 	c.Logf("%d done, %d not done, %d unknown: %v", result.Count(topology.Done), result.Count(topology.NotDone), result.Count(topology.Unknown), err)
 	if kill.seen.Load() < kill.count {
 		c.Fatal("the node was never killed")

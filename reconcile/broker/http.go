@@ -123,16 +123,19 @@ func (c *Client) call(ctx context.Context, method, address string, body []byte) 
 	}
 	var deadline time.Time
 	for attempt := 0; ; attempt++ {
-		content, err := c.callOnce(ctx, method, address, body)
+		content, err := c.callInTurn(ctx, func() ([]byte, error) {
+			if attempt == 0 { // the wait for a turn does not count, and a call that hangs does
+				deadline = time.Now().Add(c.options.Patience)
+			}
+			return c.callOnce(ctx, method, address, body)
+		})
 		if method == http.MethodDelete && IsNotFound(err) {
 			return nil, nil
 		}
 		if err == nil || ctx.Err() != nil || !passing(err, attempt) {
 			return content, cmp.Or(context.Cause(ctx), err)
 		}
-		if attempt == 0 {
-			deadline = time.Now().Add(c.options.Patience)
-		} else if time.Now().After(deadline) {
+		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("no answer from %s within %s: %w; check that the broker is up and that MANAGEMENT_URL is right", c.endpoint.ManagementURL, c.options.Patience, err)
 		}
 		if attempt == 3 {
@@ -178,13 +181,17 @@ func passing(err error, attempt int) bool {
 
 var errNotHTTP = errors.New("the port does not speak plain HTTP; MANAGEMENT_URL needs the management port (15672 by default), and https:// where that has TLS")
 
-func (c *Client) callOnce(ctx context.Context, method, address string, body []byte) ([]byte, error) {
+func (c *Client) callInTurn(ctx context.Context, call func() ([]byte, error)) ([]byte, error) {
 	select {
 	case c.requests <- struct{}{}:
 		defer func() { <-c.requests }()
+		return call()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+func (c *Client) callOnce(ctx context.Context, method, address string, body []byte) ([]byte, error) {
 	limit := 2 * max(c.options.Patience, DefaultPatience)
 	if method == http.MethodDelete {
 		limit *= 10 // a vhost goes queue by queue

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -230,8 +231,12 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 	return w.overHTTP(ctx, operation)
 }
 
-// inParallel runs work on each item, at most limit at once. After a failure it starts no more, and lets the others end.
+// inParallel runs work on each item, at most limit at once. After a failure
+// it starts no more, and gives the others a moment: those stuck on a dead node would each take a minute.
 func inParallel[T any](ctx context.Context, items []T, limit int, work func(context.Context, T) error) error {
+	const grace = 5 * time.Second
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
 	var next atomic.Int64
 	var failure atomic.Pointer[error]
 	var workers sync.WaitGroup
@@ -242,8 +247,8 @@ func inParallel[T any](ctx context.Context, items []T, limit int, work func(cont
 				if i >= len(items) {
 					return
 				}
-				if err := work(ctx, items[i]); err != nil {
-					failure.CompareAndSwap(nil, &err)
+				if err := work(ctx, items[i]); err != nil && failure.CompareAndSwap(nil, &err) {
+					time.AfterFunc(grace, abandon)
 				}
 			}
 		})
