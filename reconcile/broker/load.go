@@ -90,12 +90,25 @@ func (c *Client) ask(ctx context.Context, f *figure) error {
 	}
 	if opened, err := c.readLink(ctx, f.queue.VHost); err == nil {
 		_ = opened.use(ctx, func(channel *amqp.Channel) error {
-			state, err := channel.QueueDeclarePassive(f.queue.Name, false, false, false, false, nil)
+			state, err := Count(channel, f.queue.Name)
 			f.Messages, f.Consumers, f.asked = state.Messages, state.Consumers, err == nil
 			return err
 		})
 	}
 	return nil
+}
+
+// Count asks a queue for its ready messages and its consumers. A quorum queue that
+// takes a quarter of a second to answer is said to have none of either, so a slow zero is asked again.
+func Count(channel *amqp.Channel, queue string) (amqp.Queue, error) {
+	const trusted, asksAtMost = 240 * time.Millisecond, 9
+	for asks := 1; ; asks++ {
+		asked := time.Now()
+		state, err := channel.QueueDeclarePassive(queue, false, false, false, false, nil)
+		if err != nil || state.Messages+state.Consumers > 0 || time.Since(asked) < trusted || asks == asksAtMost {
+			return state, err
+		}
+	}
 }
 
 type totalsRow struct {

@@ -131,7 +131,7 @@ func TestShorthandsSurviveWritingWhenDamaged(t *testing.T) {
 		}
 		m := loadTexts(inVHost("queues: [" + strings.Join(queues, ", ") + "]"))
 		if !m.Valid() {
-			t.Skip()
+			t.Skip("the drawn blocks collide, so rapid draws again")
 		}
 		gone := rapid.SampledFrom(m.Topology.Objects()).Draw(t, "gone").Ref()
 		roundTrip(t, m.Topology.Filter(func(object topology.Object) bool {

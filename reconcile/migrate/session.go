@@ -241,18 +241,10 @@ func (s *Session) replace(ctx context.Context, old, fresh topology.Object) error
 
 var errNotEmpty = errors.New("a message arrived at the last moment")
 
-// count asks a queue for its ready messages and its consumers. A quorum queue
-// that takes a quarter of a second to answer is said to have none of either, so a slow zero is asked again.
 func (s *Session) count(channel *amqp.Channel, queue string) (state amqp.Queue, err error) {
-	const trusted = 240 * time.Millisecond
 	err = s.bounded(func() error {
-		for zeros := 0; ; zeros++ {
-			asked := time.Now()
-			state, err = channel.QueueDeclarePassive(queue, false, false, false, false, nil)
-			if err != nil || state.Messages+state.Consumers > 0 || time.Since(asked) < trusted || zeros == 8 {
-				return err
-			}
-		}
+		state, err = broker.Count(channel, queue)
+		return err
 	})
 	return state, err
 }
