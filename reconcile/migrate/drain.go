@@ -197,7 +197,8 @@ func (d *drain) prove(ctx context.Context) error {
 	return err
 }
 
-// finish takes the last look before the queue is deleted, with the mover gone.
+// finish takes the last look before the queue is deleted. Only a classic queue can refuse
+// to go with a message in it, so the mover stays on any other, to be handed what comes later.
 func (d *drain) finish(ctx context.Context) error {
 	if !d.differs() {
 		return nil
@@ -207,12 +208,20 @@ func (d *drain) finish(ctx context.Context) error {
 		return err
 	}
 	taken, err := d.out.cancel(ctx)
-	if d.stop(); err != nil {
+	if err != nil {
 		return err
 	}
-	state, err := d.look(d.queue.Name)
-	if err == nil && (rebound || taken+state.Messages > 0) {
+	if d.queue.Type == topology.Classic || d.out.poll {
+		d.stop()
+	} else {
+		d.out.sizes.fixed = maxWindow
+		err = d.out.consume()
+	}
+	state, lookErr := d.look(d.queue.Name)
+	if err = cmp.Or(err, lookErr); err == nil && (rebound || taken+state.Messages > 0) {
 		d.active, err = time.Now(), errNotEmpty
+	} else if err == nil {
+		d.Log.Debug("migration step", "done", "prove "+d.subject.String()+" empty")
 	}
 	return err
 }
@@ -263,6 +272,9 @@ func whileEmpty(ctx context.Context, queues []*gated, swap func(context.Context)
 			if !errors.Is(err, errNotEmpty) {
 				break
 			}
+			if err = each(ctx, drains, (*drain).detach); err != nil {
+				break
+			}
 			troubled = drains[0]
 			troubled.trouble = arriving
 		}
@@ -276,19 +288,22 @@ func whileEmpty(ctx context.Context, queues []*gated, swap func(context.Context)
 		}
 		err = broker.Pause(ctx, lull)
 	}
+	detached := each(ctx, drains, (*drain).detach)
 	if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
 		return err
+	} else if detached != nil {
+		return detached
 	}
-	return cmp.Or(each(ctx, drains, (*drain).end), err)
+	return cmp.Or(each(ctx, drains, (*drain).reorder), err)
 }
 
-// end leaves no message with the mover, where it would spend a delivery.
-func (d *drain) end(ctx context.Context) (err error) {
+// detach leaves no message with the mover, where it would spend a delivery, or go with its queue.
+func (d *drain) detach(ctx context.Context) (err error) {
 	if d.out != nil {
 		_, err = d.out.cancel(ctx)
 		d.stop()
 	}
-	return cmp.Or(err, d.reorder(ctx))
+	return err
 }
 
 // examine returns a queue that is not yet known to be empty, or nil.

@@ -33,6 +33,8 @@ type gated struct {
 	returned  int
 	// heldBytes counts what this run has put on hold.
 	heldBytes int64
+	// lost counts the messages that went with the old queue.
+	lost int
 }
 
 func (g *gated) differs() bool { return differ(g.queue, g.wanted) }
@@ -128,11 +130,11 @@ func (g *gated) shut(ctx context.Context) error {
 }
 
 // swap replaces the queue, which must have been proven empty.
-func (g *gated) swap(ctx context.Context) error {
+func (g *gated) swap(ctx context.Context) (err error) {
 	if !g.differs() {
 		return nil
 	}
-	if err := g.replace(ctx, g.queue, g.wanted); err != nil {
+	if g.lost, err = g.replace(ctx, g.queue, g.wanted); err != nil {
 		return err
 	}
 	if g.queue, g.returning = g.wanted, true; g.queue.Type == topology.Quorum {

@@ -2,6 +2,7 @@ package migrate_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -133,6 +134,36 @@ func TestQueueThatNeverFallsQuiet(t *testing.T) {
 			tr.wantOnce("jobs")
 		})
 	}
+}
+
+// No gate turns the default exchange, so such a message can come between the last look and the deletion.
+func TestMessageAtTheLastMoment(t *testing.T) {
+	t.Parallel()
+	arriving := func(t *testing.T, kind string, count int) (site, *traffic) {
+		t.Parallel()
+		old := newSite(t, jobs("ttl: 1h, type: "+kind))
+		tr := old.traffic("", "jobs")
+		return old.holding(jobs("ttl: 2h, type: " + kind)).onStep(func(step string) {
+			if tr.backlog == 0 && strings.HasPrefix(step, "prove") {
+				tr.fill(count)
+			}
+		}), tr
+	}
+	for _, kind := range []string{"classic", "quorum"} {
+		t.Run("is kept from a "+kind+" queue", func(t *testing.T) {
+			changed, tr := arriving(t, kind, 500)
+			changed.converge()
+			tr.wantInOrder()
+		})
+	}
+	t.Run("is reported if there are more than the mover can be handed", func(t *testing.T) {
+		changed, _ := arriving(t, "quorum", 1024+6)
+		if _, err := reconcile.Apply(t.Context(), changed.Options); !strings.Contains(fmt.Sprint(err), "lost 6 messages") {
+			t.Fatalf("want the loss in the error, got %v", err)
+		}
+		changed.wantNoHelpers()
+		changed.run(reconcile.Drift, nil)
+	})
 }
 
 func TestPoliciesKeepOffTheHelpers(t *testing.T) {

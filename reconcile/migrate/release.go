@@ -14,7 +14,10 @@ import (
 // release puts the messages back, restores the bindings and removes the helpers.
 func (g *gated) release(ctx context.Context) error {
 	err := inTurn(ctx, g.gather, g.refill, g.restore, g.dismantle)
-	if err == nil {
+	if err == nil && g.lost > 0 {
+		return fmt.Errorf("%s was replaced, but lost %s that came through the default exchange as it was deleted; have their publisher send them again",
+			g.subject, topology.Count(g.lost, "message"))
+	} else if err == nil {
 		g.Log.Info("messages are back in the queue", "queue", g.queue.Name, "moved", g.returned, "took", time.Since(g.started).Round(time.Millisecond).String())
 	}
 	return err

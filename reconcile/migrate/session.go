@@ -211,15 +211,16 @@ func (s *Session) rebind(ctx context.Context, made, deleted []*topology.Binding)
 }
 
 // replace keeps the time without the object short, and does not stop halfway for a signal.
-func (s *Session) replace(ctx context.Context, old, fresh topology.Object) error {
-	return s.use(func(channel *amqp.Channel) error {
+// It counts the messages that went with a queue.
+func (s *Session) replace(ctx context.Context, old, fresh topology.Object) (lost int, err error) {
+	err = s.use(func(channel *amqp.Channel) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
 		deletion, creation := broker.Operation{Action: topology.Delete, Object: old}, broker.Operation{Action: topology.Create, Object: fresh}
 		var err error
 		if queue, ok := old.(*topology.Queue); ok { // consumers may stay, which an Operation's guard would refuse
-			_, err = channel.QueueDelete(queue.Name, false, queue.Type == topology.Classic, false)
+			lost, err = channel.QueueDelete(queue.Name, false, queue.Type == topology.Classic, false)
 			if replyCode(err) == amqp.PreconditionFailed {
 				return errNotEmpty
 			}
@@ -237,6 +238,7 @@ func (s *Session) replace(ctx context.Context, old, fresh topology.Object) error
 		}
 		return err
 	})
+	return lost, err
 }
 
 var errNotEmpty = errors.New("a message arrived at the last moment")

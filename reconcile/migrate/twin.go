@@ -144,7 +144,7 @@ func (t *twinned) swap(ctx context.Context) error {
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err
 	}
-	if err := t.replace(ctx, t.exchange, t.wanted); err != nil {
+	if _, err := t.replace(ctx, t.exchange, t.wanted); err != nil {
 		return err
 	}
 	t.exchange = t.wanted
