@@ -60,26 +60,12 @@ func (l *linter) warnAbout(subject topology.Object, argument, code, message, rem
 	l.warn(subject, code, at, message, remedy)
 }
 
-// diagnostics lists the first warnings of each code and counts the rest, which nobody would read.
-func (l *linter) diagnostics() (diagnostics []topology.Diagnostic) {
-	const maxOfACode = 50
+func (l *linter) diagnostics() []topology.Diagnostic {
 	slices.SortFunc(l.findings, func(a, b *finding) int { return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Message, b.Message)) })
-	counts, last := map[string]int{}, map[string]int{}
-	for _, f := range l.findings {
-		if f.others > 0 {
-			f.Message += fmt.Sprintf(" (and %d more alike)", f.others)
-		}
-		if f.Severity == topology.Warning {
-			if counts[f.Code]++; counts[f.Code] > maxOfACode {
-				continue
-			}
-			last[f.Code] = len(diagnostics)
-		}
-		diagnostics = append(diagnostics, f.Diagnostic)
-	}
-	for code, count := range counts {
-		if count > maxOfACode {
-			diagnostics[last[code]].Message += fmt.Sprintf(" (%d more of this code are not listed)", count-maxOfACode)
+	diagnostics := make([]topology.Diagnostic, len(l.findings))
+	for i, f := range l.findings {
+		if diagnostics[i] = f.Diagnostic; f.others > 0 {
+			diagnostics[i].Message += fmt.Sprintf(" (and %d more alike)", f.others)
 		}
 	}
 	return diagnostics

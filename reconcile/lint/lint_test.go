@@ -70,13 +70,13 @@ func TestSilence(t *testing.T) {
 	}
 }
 
-func TestManyWarningsOfOneCodeAreCounted(t *testing.T) {
+// The report counts what it does not show, so lint must leave none out.
+func TestEveryWarningIsListed(t *testing.T) {
 	var queues []string
 	for i := range 60 {
 		queues = append(queues, fmt.Sprintf("{name: q%d, type: quorum}", i))
 	}
-	found := check(t, "queues: ["+strings.Join(queues, ",")+"]")
-	if len(found) != 50 || !strings.Contains(found[49].Message, "10 more of this code") {
+	if found := check(t, "queues: ["+strings.Join(queues, ",")+"]"); len(found) != 60 {
 		t.Error(found)
 	}
 }

@@ -118,6 +118,9 @@ var (
 
 // HideCredentials masks the user and password of every URI in text.
 func HideCredentials(text string) string {
+	if !strings.Contains(text, "://") && !strings.Contains(text, "password=") { // far quicker than the expressions
+		return text
+	}
 	return uriPassword.ReplaceAllString(uriUser.ReplaceAllString(text, "${1}***@"), "${1}***")
 }
 
