@@ -37,7 +37,7 @@ func Ensure(ctx context.Context, options Options) error {
 }
 
 func (r *run) planBetweenMigrations(ctx context.Context) (*topology.Plan, error) {
-	if err := r.readBetweenMigrations(ctx, r.read); err != nil {
+	if err := r.readBetweenMigrations(ctx, r.wanted.VHosts(), r.wanted.Mentioned); err != nil {
 		return nil, err
 	}
 	return r.planFromSnapshot(ctx)
@@ -59,11 +59,10 @@ func (r *run) applyChanges(ctx context.Context, changes []topology.Change) error
 }
 
 func (r *run) create(ctx context.Context, changes []topology.Change) error {
-	migrations := r.migrations()
 	operations := slices.DeleteFunc(operationsOf(changes), func(o broker.Operation) bool { return o.Action == topology.Delete })
 	for i, operation := range operations {
 		if binding, ok := operation.Object.(*topology.Binding); ok {
-			operations[i].Object = migrations.Redirect(binding)
+			operations[i].Object = r.migrations.Redirect(binding)
 		}
 	}
 	return r.write(ctx, operations)

@@ -22,11 +22,7 @@ func (r *run) planDestroy(ctx context.Context) (*topology.Plan, error) {
 	}
 	// Another team's policy or shovel is foreign too, though the file never mentions the kind.
 	vhosts := r.wanted.VHosts()
-	err = r.readBetweenMigrations(ctx, func(ctx context.Context) (err error) {
-		r.live, err = r.broker.Read(ctx, vhosts, slices.Concat(r.wanted.Mentioned, operator.Readable(vhosts, false)))
-		return err
-	})
-	if err != nil {
+	if err := r.readBetweenMigrations(ctx, vhosts, slices.Concat(r.wanted.Mentioned, operator.Readable(vhosts, false))); err != nil {
 		return nil, err
 	}
 	plan := r.withHelpers(r.diffDestroy())
@@ -42,7 +38,7 @@ func (r *run) diffDestroy() *topology.Plan {
 		wanted, options.Prune = wanted.Filter(func(object topology.Object) bool { return !unnamed(object.Ref()) }), false
 		wanted.Retired = slices.DeleteFunc(slices.Clone(wanted.Retired), func(r topology.Retirement) bool { return unnamed(r.Ref) })
 	}
-	return topology.DestroyPlan(wanted, r.migrations().Settled, options, !r.live.Operator.Has("administrator"))
+	return topology.DestroyPlan(wanted, r.migrations.Settled, options, !r.live.Operator.Has("administrator"))
 }
 
 func (r *run) destroy(ctx context.Context) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -66,11 +65,10 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 	if !operator.Has("administrator") {
 		r.log.Warn("the export leaves out the kinds that this user's tags cannot read, such as users and operator policies")
 	}
-	live, err := r.broker.Read(ctx, vhosts, operator.Readable(vhosts, !narrowed || r.options.IncludeUsers))
-	if err != nil {
+	if err := r.readSome(ctx, vhosts, operator.Readable(vhosts, !narrowed || r.options.IncludeUsers)); err != nil {
 		return nil, err
 	}
-	settled := migrate.Inspect(live.Topology).Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
+	settled := r.migrations.Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
 	owner := topology.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
 	ours := settled.Filter(func(object topology.Object) bool {
 		if user, ok := object.(*topology.User); ok {

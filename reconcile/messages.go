@@ -113,16 +113,12 @@ func (r *run) findQueues(ctx context.Context, names []string, onlyLooks bool) (b
 			vhosts = []string{r.broker.Endpoint().VHost}
 		}
 	}
-	read := func(ctx context.Context) (err error) {
-		r.live, err = r.broker.Read(ctx, vhosts, nil)
-		return err
-	}
-	if err := r.readBetweenMigrations(ctx, read); err != nil {
+	if err := r.readBetweenMigrations(ctx, vhosts, nil); err != nil {
 		return nil, err
 	}
 	var known []string
 	sites := map[string]*migrate.Site{}
-	for queue := range topology.All[*topology.Queue](r.migrations().Settled) {
+	for queue := range topology.All[*topology.Queue](r.migrations.Settled) {
 		if known = append(known, queue.Name); !slices.Contains(names, queue.Name) {
 			continue
 		}

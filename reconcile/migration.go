@@ -12,22 +12,19 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
-// migrations reads the journals in the latest snapshot.
-func (r *run) migrations() migrate.State { return migrate.Inspect(r.live.Topology) }
-
 func (r *run) locked(vhost string) bool { return r.live.Queue(vhost, wire.MigrationLock) != nil }
 
 func (r *run) migrateOptions() migrate.Options {
 	return migrate.Options{Client: r.broker, Operator: r.live.Operator, Patience: r.options.DrainTimeout, Log: r.log}
 }
 
-// readBetweenMigrations calls read until it shows no other run's migration under way. A dry run does not wait.
-func (r *run) readBetweenMigrations(ctx context.Context, read func(context.Context) error) error {
+// readBetweenMigrations reads until the broker shows no other run's migration under way. A dry run does not wait.
+func (r *run) readBetweenMigrations(ctx context.Context, vhosts []string, scopes []topology.Scope) error {
 	for first := true; ; first = false {
-		if err := read(ctx); err != nil || r.options.DryRun {
+		if err := r.readSome(ctx, vhosts, scopes); err != nil || r.options.DryRun {
 			return err
 		}
-		busy := r.migrations().Busy
+		busy := r.migrations.Busy
 		if len(busy) == 0 || !first && !slices.ContainsFunc(busy, r.locked) {
 			return nil
 		}
@@ -41,11 +38,11 @@ func (r *run) readBetweenMigrations(ctx context.Context, read func(context.Conte
 
 // jobsOf gives, by vhost, the migrations that changes need. An unfinished one is finished before its subject is deleted.
 func (r *run) jobsOf(changes []topology.Change) map[string][]migrate.Job {
-	state, byExchange := r.migrations(), map[topology.Ref]*migrate.Job{}
+	byExchange := map[topology.Ref]*migrate.Job{}
 	var jobs []*migrate.Job
 	for _, change := range changes {
 		job := &migrate.Job{To: change.To, Backlog: change.Load != nil && change.Load.Messages > 0}
-		if change.Action == topology.Delete && state.Unfinished[change.Target] != nil {
+		if change.Action == topology.Delete && r.migrations.Unfinished[change.Target] != nil {
 			job.To = change.From
 		} else if change.Action != topology.Replace {
 			continue
@@ -98,7 +95,7 @@ func (r *run) applyLocked(ctx context.Context, vhosts []string) error {
 	err := r.converge(ctx, m.carryOut, func() *topology.Plan { return r.withUnfinished(r.diff()) })
 	if _, refused := errors.AsType[*migrate.Refusal](err); refused {
 		return fmt.Errorf("%w: %w", ErrBlocked, err)
-	} else if err != nil && len(r.migrations().Unfinished) > 0 {
+	} else if err != nil && len(r.migrations.Unfinished) > 0 {
 		return fmt.Errorf("%w; a migration is unfinished: its messages, and new ones, wait in the queues named %s* until apply runs again", err, wire.MigrationPrefix)
 	}
 	return err

@@ -19,10 +19,11 @@ const whyUnfinished = "its migration is unfinished"
 // withUnfinished adds the migrations to be finished, even where the file has changed back.
 // That of an object which the file does not declare takes Migrate: it may be another team's.
 func (r *run) withUnfinished(plan *topology.Plan) *topology.Plan {
-	state := r.migrations()
+	state := r.migrations
 	if len(state.Unfinished) == 0 {
 		return plan
 	}
+	state.Unfinished = maps.Clone(state.Unfinished) // those that the plan covers are struck off
 	for i := range plan.Changes {
 		if change := &plan.Changes[i]; state.Unfinished[change.Target] != nil {
 			change.Why = joinReasons(change.Why, whyUnfinished)
@@ -50,7 +51,7 @@ func joinReasons(reasons ...string) string {
 }
 
 func (r *run) lockNotes() (notes []string) {
-	for _, vhost := range r.migrations().Busy {
+	for _, vhost := range r.migrations.Busy {
 		if r.locked(vhost) {
 			notes = append(notes, fmt.Sprintf("another run is migrating in vhost %s; apply would wait for it, and plan again", topology.Show(vhost)))
 		}
@@ -60,9 +61,8 @@ func (r *run) lockNotes() (notes []string) {
 
 // addHeld counts, with a queue's own messages, those that its unfinished migration holds.
 func (r *run) addHeld(ctx context.Context, changes []*topology.Change) error {
-	state := r.migrations()
 	for _, change := range changes {
-		if unfinished := state.Unfinished[change.Target]; unfinished != nil {
+		if unfinished := r.migrations.Unfinished[change.Target]; unfinished != nil {
 			loads, err := r.broker.Loads(ctx, unfinished.Stores(), broker.Glance)
 			if err != nil {
 				return err
@@ -77,7 +77,7 @@ func (r *run) addHeld(ctx context.Context, changes []*topology.Change) error {
 
 // weighMigrations says what each replacement involves, and blocks those that cannot work or are not allowed.
 func (r *run) weighMigrations(ctx context.Context, plan *topology.Plan) error {
-	if later := r.migrations().Later; len(later) > 0 {
+	if later := r.migrations.Later; len(later) > 0 {
 		return fmt.Errorf("%s in vhost %s belongs to a migration by a later release of sprmq; finish it with that release", later[0], topology.Show(later[0].VHost))
 	}
 	plan.Notes = append(plan.Notes, r.lockNotes()...)
@@ -156,9 +156,8 @@ func involved(site *migrate.Site, change *topology.Change, load topology.Load, u
 
 // withHelpers has the helpers of an unfinished migration deleted with its subject.
 func (r *run) withHelpers(plan *topology.Plan) *topology.Plan {
-	state := r.migrations()
 	for _, change := range plan.Changes {
-		if unfinished := state.Unfinished[change.Target]; unfinished != nil {
+		if unfinished := r.migrations.Unfinished[change.Target]; unfinished != nil {
 			for _, helper := range slices.Concat(unfinished.Helpers, unfinished.Policies()) {
 				if r.live.Get(helper.Ref()) != nil {
 					plan.Changes = append(plan.Changes, topology.Change{

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -33,11 +34,11 @@ func (r *run) planApply(ctx context.Context) (*topology.Plan, error) {
 }
 
 func (r *run) planFromSnapshot(ctx context.Context) (*topology.Plan, error) {
-	if r.manifest.Report(lintAgainst(r.wanted, r.live)...); !r.manifest.Valid() {
+	if r.manifest.Report(lint.CheckVersion(r.wanted, r.live.Server.Version, r.live.Topology)...); !r.manifest.Valid() {
 		return nil, ErrInvalid
 	}
 	plan := r.withUnfinished(r.diff())
-	plan.Notes = append(plan.Notes, partitionNotes(r.wanted, r.migrations().Settled)...)
+	plan.Notes = append(plan.Notes, partitionNotes(r.wanted, r.migrations.Settled)...)
 	if err := r.weigh(ctx, plan); err != nil {
 		return nil, err
 	}
@@ -48,7 +49,7 @@ func (r *run) planFromSnapshot(ctx context.Context) (*topology.Plan, error) {
 
 // diff compares the file with the latest snapshot, in which a migration's helpers stand for their subjects.
 func (r *run) diff() *topology.Plan {
-	plan := topology.Diff(r.wanted, r.migrations().Settled, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
+	plan := topology.Diff(r.wanted, r.migrations.Settled, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
 	if len(r.options.Queues) > 0 {
 		keepOnly(plan, concerning(r.wanted, r.options.Queues))
 	}

@@ -15,22 +15,18 @@ func Purge(ctx context.Context, options Options) (*Result, error) {
 }
 
 func (r *run) planPurge(ctx context.Context) (*topology.Plan, error) {
-	err := r.readBetweenMigrations(ctx, func(ctx context.Context) (err error) {
-		r.live, err = r.broker.Read(ctx, r.wanted.VHosts(), nil)
-		return err
-	})
-	if err != nil {
+	if err := r.readBetweenMigrations(ctx, r.wanted.VHosts(), nil); err != nil {
 		return nil, err
 	}
-	plan, migrations := &topology.Plan{}, r.migrations()
+	plan := &topology.Plan{}
 	for queue := range topology.All[*topology.Queue](r.wanted) {
-		live := migrations.Settled.Queue(queue.VHost, queue.Name)
+		live := r.migrations.Settled.Queue(queue.VHost, queue.Name)
 		switch {
 		case live == nil, len(r.options.Queues) > 0 && !slices.Contains(r.options.Queues, queue.Name):
 		case r.options.DebugOnly && (queue.Origin == nil || queue.Origin.Block != topology.BlockDebug):
 		case live.Type == topology.Stream:
 			plan.Notes = append(plan.Notes, live.Ref().String()+" is a stream, which RabbitMQ cannot purge")
-		case migrations.Unfinished[queue.Ref()] != nil:
+		case r.migrations.Unfinished[queue.Ref()] != nil:
 			blocked := &topology.Blocker{Reason: whyUnfinished + ", and would bring messages back; finish it with apply first"}
 			plan.Changes = append(plan.Changes, topology.Change{Action: topology.Purge, Target: queue.Ref(), From: live, Blocked: blocked})
 		default:

@@ -13,6 +13,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -23,7 +24,9 @@ type run struct {
 	broker *broker.Client
 	log    *slog.Logger
 	live   *broker.Snapshot
-	plan   *BrokerPlan
+	// migrations is what the helpers in live say.
+	migrations migrate.State
+	plan       *BrokerPlan
 	// confirmed holds, by topology.Ref, the Action that the broker last confirmed.
 	confirmed sync.Map
 }
@@ -166,9 +169,14 @@ func newClient(options Options, block manifest.Broker) (*broker.Client, error) {
 
 // read takes a fresh snapshot of all that the file speaks for.
 func (r *run) read(ctx context.Context) error {
-	live, err := r.broker.Read(ctx, r.wanted.VHosts(), r.wanted.Mentioned)
+	return r.readSome(ctx, r.wanted.VHosts(), r.wanted.Mentioned)
+}
+
+// readSome keeps the last snapshot where it fails.
+func (r *run) readSome(ctx context.Context, vhosts []string, scopes []topology.Scope) error {
+	live, err := r.broker.Read(ctx, vhosts, scopes)
 	if err == nil {
-		r.live = live
+		r.live, r.migrations = live, migrate.Inspect(live.Topology)
 	}
 	return err
 }

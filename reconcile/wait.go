@@ -62,7 +62,7 @@ func (r *run) missing(ctx context.Context, deadline time.Time) (*topology.Plan, 
 		return kind != topology.KindVHost && kind.Tag() != "" && !operator.Has(kind.Tag())
 	}
 	scopes := slices.DeleteFunc(slices.Clone(r.wanted.Mentioned), func(scope topology.Scope) bool { return hidden(scope.Kind) })
-	if r.live, err = r.broker.Read(ctx, r.wanted.VHosts(), scopes); err != nil {
+	if err := r.readSome(ctx, r.wanted.VHosts(), scopes); err != nil {
 		return nil, err
 	}
 	plan := r.withUnfinished(r.diff())
