@@ -31,10 +31,14 @@ func Medians(rounds int, trials ...Trial) []time.Duration {
 	}
 	medians := make([]time.Duration, len(trials))
 	for i := range times {
-		slices.Sort(times[i])
-		medians[i] = times[i][rounds/2]
+		medians[i] = Median(times[i])
 	}
 	return medians
+}
+
+// Median is the middle one of times.
+func Median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // Section starts a Markdown table of comparisons.
@@ -64,7 +68,7 @@ func row(name string, ours, baseline time.Duration, ratio, bound string, goal fl
 	if goal != 0 {
 		outcome = fmt.Sprintf("%s %gx: %s", bound, goal, verdict(met))
 	}
-	fmt.Printf("| %s | %s | %s | %s | %s |\n", name, threeDigits(ours), threeDigits(baseline), ratio, outcome)
+	fmt.Printf("| %s | %s | %s | %s | %s |\n", name, ThreeDigits(ours), ThreeDigits(baseline), ratio, outcome)
 }
 
 func verdict(met bool) string {
@@ -74,7 +78,8 @@ func verdict(met bool) string {
 	return "**missed**"
 }
 
-func threeDigits(d time.Duration) time.Duration {
+// ThreeDigits drops the digits that are noise.
+func ThreeDigits(d time.Duration) time.Duration {
 	unit := time.Duration(1)
 	for d/unit >= 1000 {
 		unit *= 10

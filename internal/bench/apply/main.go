@@ -3,28 +3,17 @@
 package main
 
 import (
-	"context"
 	"flag"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
-var (
-	standard = shape{vhosts: 1, queues: 1000}
-
-	queues = flag.Int("queues", standard.queues, "the size of the part modes")
-	vhosts = flag.Int("vhosts", standard.vhosts, "how many vhosts its queues are spread over")
-	rounds = flag.Int("rounds", 3, "the turns that each of its rivals gets")
-)
+var standard = shape{vhosts: 1, queues: 1000}
 
 func main() {
 	flag.Parse()
@@ -59,39 +48,25 @@ func (r *rig) comparePlan(rounds int) {
 	bench.Within(fmt.Sprintf("unchanged plan, %s / raw lists", r.shape), times[0], times[1], 1.5)
 }
 
-func (r *rig) compareApply(rounds int, goal float64) {
+// compareApply returns our time, and the import's.
+func (r *rig) compareApply(rounds int, goal float64) []time.Duration {
 	times := bench.Medians(rounds, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.importing()))
 	bench.Faster(fmt.Sprintf("apply, %s / definitions import", r.shape), times[0], times[1], goal)
+	return times
 }
 
+// large times both sizes on one broker, to tell our growth from the broker's own.
 func large(b *testbroker.Broker) {
 	bench.Section("Ten times the size")
-	r := newRig(b, b, shape{vhosts: 1, queues: 10_000})
+	r := newRig(b, b, standard)
+	small := r.compareApply(2**rounds-1, 2)
+	r.close()
+	r = newRig(b, b, shape{vhosts: 1, queues: 10 * standard.queues})
 	defer r.close()
-	r.compareApply(1, 2)
+	big := r.compareApply(*rounds, 2)
+	bench.Within("ten times the objects / the time that the import's growth predicts", big[0], time.Duration(float64(small[0])*float64(big[1])/float64(small[1])), 1)
 	r.comparePlan(3)
 	bench.Memory("peak memory of apply and plan", r.peakBytes, 200)
-}
-
-func modes(b *testbroker.Broker) {
-	r := newRig(b, b, shape{vhosts: *vhosts, queues: *queues})
-	defer r.close()
-	bench.Section("The other modes, " + r.String())
-	faster := func(name string, ours, baseline bench.Trial) {
-		times := bench.Medians(*rounds, ours, baseline)
-		bench.Faster(name, times[0], times[1], 0)
-	}
-	const consent, approve = "--allow-destructive", "--auto-approve"
-	faster("apply over HTTP alone / definitions import", r.fromEmpty(r.sprmq("apply", "--transport=http")), r.fromEmpty(r.importing()))
-	faster("apply through the Go API / definitions import", r.fromEmpty(func() time.Duration {
-		options := reconcile.Options{YAML: []byte(r.yaml()), Connection: b.Config(""), Logger: slog.New(slog.DiscardHandler)}
-		return bench.Time(func() { bench.Check(reconcile.Ensure(context.Background(), options)) })
-	}), r.fromEmpty(r.importing()))
-	r.fill()
-	faster("export / GET of the vhost's definitions", r.sprmq("export"), r.inTurn(r.perVHost(http.MethodGet, "definitions/%s")...))
-	faster("purge / one call at a time", r.sprmq("purge", consent, approve), r.inTurn(r.purges...))
-	faster("prune all, each proven empty / one blind call at a time", r.fromFull(r.sprmq("apply", "--file=empty.yaml", "--prune")), r.fromFull(r.inTurn(r.remove...)))
-	faster("destroy / DELETE of the vhost", r.fromFull(r.sprmq("destroy", consent, approve)), r.fromFull(r.inTurn(r.perVHost(http.MethodDelete, "vhosts/%s")...)))
 }
 
 func wide(b *testbroker.Broker) {
@@ -106,22 +81,16 @@ func wide(b *testbroker.Broker) {
 
 func latency(b *testbroker.Broker) {
 	bench.Section("With 20 ms added to each round trip")
-	far := *b
-	for _, port := range []*int{&far.AMQPPort, &far.ManagementPort} {
-		proxy := bench.Must(testbroker.NewProxy(*port))
-		defer proxy.Close()
-		proxy.SetLatency(10 * time.Millisecond)
-		_, number, _ := net.SplitHostPort(proxy.Address())
-		*port = bench.Must(strconv.Atoi(number))
-	}
-	r := newRig(b, &far, standard)
+	far, disconnect := behind(b, 20*time.Millisecond)
+	defer disconnect()
+	r := newRig(b, far, standard)
 	times := bench.Medians(1, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.inTurn(r.create...)), r.fromEmpty(r.sprmq("apply", "--transport=http")))
 	bench.Faster(fmt.Sprintf("apply, %s / one call at a time", r.shape), times[0], times[1], 20)
 	bench.Faster("the same over HTTP alone", times[2], times[1], 20)
 	r.comparePlan(5)
 	r.close()
 
-	r = newRig(b, &far, shape{vhosts: 1, queues: 10})
+	r = newRig(b, far, shape{vhosts: 1, queues: 10})
 	defer r.close()
 	r.fill()
 	times = bench.Medians(9, r.sprmq("apply"), r.inTurn(call{method: http.MethodGet, path: "whoami"}))

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,11 +40,33 @@ func (r *rig) close() {
 	bench.Check(os.RemoveAll(r.dir))
 }
 
+// behind gives the way to b through proxies that add latency to each round trip.
+func behind(b *testbroker.Broker, latency time.Duration) (far *testbroker.Broker, disconnect func()) {
+	far = new(*b)
+	var proxies []*testbroker.Proxy
+	for _, port := range []*int{&far.AMQPPort, &far.ManagementPort} {
+		if latency > 0 {
+			proxy := bench.Must(testbroker.NewProxy(*port))
+			proxy.SetLatency(latency / 2)
+			proxies, *port = append(proxies, proxy), int(netip.MustParseAddrPort(proxy.Address()).Port())
+		}
+	}
+	return far, func() {
+		for _, proxy := range proxies {
+			proxy.Close()
+		}
+	}
+}
+
+func (r *rig) environment() []string {
+	return append(r.far.Environment(), "SPHERE_RABBITMQ_TOPOLOGY_FILE=full.yaml", "SPHERE_RABBITMQ_TIMEOUT=5m")
+}
+
 // sprmq times the whole process.
 func (r *rig) sprmq(args ...string) bench.Trial {
 	return func() time.Duration {
 		command := exec.Command("sprmq", args...)
-		command.Dir, command.Env = r.dir, append(r.far.Environment(), "SPHERE_RABBITMQ_TOPOLOGY_FILE=full.yaml", "SPHERE_RABBITMQ_TIMEOUT=5m")
+		command.Dir, command.Env = r.dir, r.environment()
 		took, peak := bench.Run(command)
 		r.peakBytes = max(r.peakBytes, peak)
 		return took
@@ -70,13 +93,6 @@ func (r *rig) fill() {
 	r.far = r.near
 	r.sprmq("apply")()
 	r.far = far
-}
-
-func (r *rig) fromFull(trial bench.Trial) bench.Trial {
-	return func() time.Duration {
-		r.fill()
-		return trial()
-	}
 }
 
 func (r *rig) inTurn(calls ...call) bench.Trial {

@@ -140,17 +140,7 @@ func (s site) await(queue string, count int) {
 func (s site) oneAtATime(count int) time.Duration {
 	channel := bench.Must(s.conn.Channel())
 	defer channel.Close()
-	bench.Check(channel.Confirm(false))
-	return bench.Time(func() {
-		for range count {
-			delivery, _, err := channel.Get("from", false)
-			bench.Check(err)
-			if !bench.Must(channel.PublishWithDeferredConfirm("", "to", true, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: delivery.Body})).Wait() {
-				log.Panic("a copy was refused")
-			}
-			bench.Check(delivery.Ack(false))
-		}
-	})
+	return bench.MoveOneAtATime(channel, "from", "to", count)
 }
 
 // shovel runs inside the broker, and is timed from its first message.
