@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -56,44 +57,119 @@ func (s *Site) origin(delivery *amqp.Delivery, queue string) wire.Origin {
 	return origin
 }
 
+const (
+	// singles is how many messages are got one by one before a stretch pays: a short look then touches no others.
+	singles = 16
+	// heldAtMost bounds the skipped messages on one channel: the broker looks through them all for each acknowledgement.
+	heldAtMost = 256
+)
+
+// browser goes through one queue.
+type browser struct {
+	*Session
+	site    *Site
+	queue   *topology.Queue
+	choose  Chooser
+	limited bool
+	// movers stay open to the end, because each holds what it skipped. The last is at work.
+	movers []*mover
+	// seen counts the messages shown to choose, held those that the last mover skipped, and turned those sent to the end.
+	total, seen, held, turned int
+	done                      bool
+}
+
 // Browse shows choose the messages that are in queue now, the oldest first, until it says that it is done.
 // It returns how many there were, and how many were sent back. Those that fail again join the end, and are not met.
 func (s *Session) Browse(ctx context.Context, site *Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
-	_, limited := site.DeliveryLimit(queue)
-	done, turned := false, 0
-	m, err := s.newMover(queue.Name, true, func(delivery *amqp.Delivery) (confirm.Message, verdict) {
-		origin := site.origin(delivery, queue.Name)
-		var choice Choice
-		if choice, done = choose(delivery, origin); choice == SendBack {
-			publishing := s.republish(delivery)
-			wire.ClearFailure(&publishing)
-			return site.addressed(publishing, origin.Queue, origin.Key), forward
-		} else if !limited {
-			return confirm.Message{}, leave
-		}
-		turned++ // putting it back would spend a delivery, so a copy joins the end
-		publishing := s.faithful(delivery)
-		wire.RestoreExpiration(&publishing)
-		return site.addressed(publishing, queue.Name, delivery.RoutingKey), forward
-	})
-	if err != nil {
-		return 0, 0, err
+	b := &browser{Session: s, site: site, queue: queue, choose: choose}
+	_, b.limited = site.DeliveryLimit(queue)
+	err = b.run(ctx)
+	for _, m := range b.movers {
+		err = cmp.Or(err, m.flush())
+		sentBack += int(m.copied.Load())
+		m.close()
 	}
-	defer m.close()
-	m.progress.log, m.progress.title = s.Log.With("queue", queue.Name), "going through the messages"
-	total, err = m.waiting(false)
-	for left := total; err == nil && left > 0 && !done; left-- {
-		var delivery *amqp.Delivery
-		if delivery, err = m.next(ctx); delivery == nil {
-			break
-		}
-		m.progress.step(left - 1)
-		err = m.take(ctx, delivery)
-	}
-	if err = cmp.Or(err, m.flush()); replyCode(err) == amqp.AccessRefused {
+	if replyCode(err) == amqp.AccessRefused {
 		err = fmt.Errorf("%w; this needs the read permission on the queue, and to send messages back the write permission on amq.default", err)
 	}
-	return total, max(int(m.copied.Load())-turned, 0), err
+	return b.total, max(sentBack-b.turned, 0), err
+}
+
+func (b *browser) run(ctx context.Context) error {
+	m, err := b.addMover()
+	if err != nil {
+		return err
+	}
+	m.progress.log, m.progress.title = b.Log.With("queue", b.queue.Name), "going through the messages"
+	if b.total, err = m.waiting(false); err != nil {
+		return err
+	}
+	// A stretch may take more than choose wants, which would spend their deliveries. It makes us a consumer too.
+	inStretches := b.total > singles && !b.limited && !b.queue.AutoDelete && m.others == 0
+	for taken := 1; taken > 0 && b.seen < b.total && !b.done && err == nil; {
+		if inStretches && b.seen == singles {
+			usage, err := b.Client.Usage(ctx, b.queue.Ref())
+			if m.sizes.toCome = usage.Bytes; err != nil {
+				return err
+			}
+		}
+		taken = 0
+		if left := b.total - b.seen; inStretches && b.seen >= singles {
+			taken, err = m.takeStretch(ctx, min(left, 4*b.seen, m.sizes.window(left)))
+		}
+		if taken == 0 && err == nil { // only a get can tell that the queue has no more
+			taken, err = m.takeOne(ctx)
+		}
+		if err == nil && b.held > heldAtMost && m.copied.Load() > 0 {
+			m, err = b.relieve(m)
+		}
+	}
+	return err
+}
+
+func (b *browser) addMover() (*mover, error) {
+	m, err := b.newMover(b.queue.Name, true, b.route)
+	if err == nil {
+		b.movers, b.held = append(b.movers, m), 0
+	}
+	return m, err
+}
+
+// relieve hands the work of m to a new mover, if the broker allows another channel.
+func (b *browser) relieve(m *mover) (*mover, error) {
+	if err := m.flush(); err != nil {
+		return m, err
+	}
+	next, err := b.addMover()
+	if errors.Is(err, amqp.ErrChannelMax) {
+		return m, nil
+	} else if err == nil {
+		m.pipeline.Close()
+		next.sizes, next.progress = m.sizes, m.progress
+	}
+	return next, err
+}
+
+func (b *browser) route(delivery *amqp.Delivery) (confirm.Message, verdict) {
+	if b.done {
+		return confirm.Message{}, leave
+	}
+	b.seen++
+	b.movers[len(b.movers)-1].progress.step(b.total - b.seen)
+	origin := b.site.origin(delivery, b.queue.Name)
+	var choice Choice
+	if choice, b.done = b.choose(delivery, origin); choice == SendBack {
+		publishing := b.republish(delivery)
+		wire.ClearFailure(&publishing)
+		return b.site.addressed(publishing, origin.Queue, origin.Key), forward
+	} else if !b.limited {
+		b.held++
+		return confirm.Message{}, leave
+	}
+	b.turned++ // putting it back would spend a delivery, so a copy joins the end
+	publishing := b.faithful(delivery)
+	wire.RestoreExpiration(&publishing)
+	return b.site.addressed(publishing, b.queue.Name, delivery.RoutingKey), forward
 }
 
 // addressed leads through the default exchange to queue alone. BCC does the

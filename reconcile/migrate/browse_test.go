@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -128,6 +129,42 @@ func TestReplayEndsThoughAllFailAgain(t *testing.T) {
 	s.awaitReady("jobs.dlq", count)
 	if got := calls.Load(); got != 4*count || s.ready("audit") != count {
 		t.Errorf("got %d calls, want two more for each message, and none for the other subscriber", got)
+	}
+}
+
+// Enough messages for stretches, and for the skipped ones to fill several channels.
+func TestReplayOfPartOfALongQueue(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"classic", "quorum"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			const count, limit = 4000, 1100
+			s := newSite(t, jobs("deadLetter: true, type: "+kind))
+			letters := make([]amqp.Publishing, count)
+			var wantBack, wantLeft []string
+			for n := range letters {
+				letters[n] = amqp.Publishing{Body: fmt.Append(nil, n), Headers: amqp.Table{}}
+				wire.StampFailure(&letters[n], wire.Failure{Queue: "jobs", Error: fmt.Sprint("cause ", n%3)})
+				if n%3 == 0 && len(wantBack) < limit {
+					wantBack = append(wantBack, fmt.Sprint(n))
+				} else {
+					wantLeft = append(wantLeft, fmt.Sprint(n))
+				}
+			}
+			testbroker.Publish(t, s.channel(), "", "jobs.dlq", letters...)
+			if done := s.replay(reconcile.Selection{ErrorText: "cause 0", Limit: limit}, "jobs.dlq"); done.Replayed != limit || done.Total != count {
+				t.Fatalf("got %+v", done)
+			}
+			s.awaitReady("jobs.dlq", count-limit)
+			back, left := s.takeBodies("jobs"), s.takeBodies("jobs.dlq")
+			if kind == "quorum" { // it puts messages back in an order of its own
+				slices.Sort(left)
+				slices.Sort(wantLeft)
+			}
+			if !slices.Equal(back, wantBack) || !slices.Equal(left, wantLeft) {
+				t.Errorf("%d are back and %d are left, or they are out of order", len(back), len(left))
+			}
+		})
 	}
 }
 

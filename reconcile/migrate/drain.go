@@ -214,8 +214,7 @@ func (d *drain) finish(ctx context.Context) error {
 	if d.queue.Type == topology.Classic || d.out.poll {
 		d.stop()
 	} else {
-		d.out.sizes.fixed = maxWindow
-		err = d.out.consume()
+		err = d.out.consume(maxWindow)
 	}
 	state, lookErr := d.look(d.queue.Name)
 	if err = cmp.Or(err, lookErr); err == nil && (rebound || taken+state.Messages > 0) {

@@ -37,9 +37,9 @@ type intake struct {
 }
 
 // consume outranks the queue's other consumers, and so sees whatever still arrives.
-func (m *mover) consume() error {
+func (m *mover) consume(window int) error {
 	m.consumed++
-	m.window, m.tag = m.sizes.window(m.due), fmt.Sprint("sprmq-", m.consumed)
+	m.window, m.tag = window, fmt.Sprint("sprmq-", m.consumed)
 	return m.bounded(func() error {
 		if err := m.channel.Qos(m.window, 0, false); err != nil {
 			return err
@@ -83,8 +83,9 @@ func (m *mover) misfits() bool {
 	return m.inbox != nil && (fitting > 2*m.window || fitting < m.window/2)
 }
 
-// resize lets the window fill first: a quorum queue takes back, out of order, what is on its way to a cancelled consumer.
-func (m *mover) resize(ctx context.Context) (taken int, err error) {
+// takeWindow lets the window fill, cancels the consumer, and moves what it got.
+// A quorum queue would take back, out of order, what is on its way to a cancelled consumer.
+func (m *mover) takeWindow(ctx context.Context) (taken int, err error) {
 	err = m.flush()
 	for start := time.Now(); err == nil && len(m.inbox) < m.window && time.Since(start) < time.Second; {
 		if _, err = m.waiting(false); m.ready == 0 && time.Since(start) > lull {
@@ -95,16 +96,36 @@ func (m *mover) resize(ctx context.Context) (taken int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if taken, err = m.cancel(ctx); err != nil {
+	return m.cancel(ctx)
+}
+
+func (m *mover) resize(ctx context.Context) (taken int, err error) {
+	if taken, err = m.takeWindow(ctx); err != nil {
 		return taken, err
 	}
-	return taken, m.consume()
+	return taken, m.consume(m.sizes.window(m.due))
+}
+
+// takeStretch is many gets in a few round trips: with nothing acknowledged, a consumer is sent its window and no more.
+func (m *mover) takeStretch(ctx context.Context, count int) (taken int, err error) {
+	if err := m.consume(count); err != nil {
+		return 0, err
+	}
+	return m.takeWindow(ctx)
+}
+
+func (m *mover) takeOne(ctx context.Context) (taken int, err error) {
+	delivery, err := m.next(ctx)
+	if delivery == nil {
+		return 0, err
+	}
+	return 1, m.take(ctx, delivery)
 }
 
 // waiting counts the messages that there are to take. With attach, it starts to consume.
 func (m *mover) waiting(attach bool) (int, error) {
 	if attach && m.inbox == nil && !m.poll {
-		if err := m.consume(); err != nil {
+		if err := m.consume(m.sizes.window(m.due)); err != nil {
 			return 0, err
 		}
 	}

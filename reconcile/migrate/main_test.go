@@ -133,6 +133,14 @@ func (s site) take(queue string) []amqp.Delivery {
 	return messages
 }
 
+func (s site) takeBodies(queue string) (bodies []string) {
+	s.t.Helper()
+	for _, message := range s.take(queue) {
+		bodies = append(bodies, string(message.Body))
+	}
+	return bodies
+}
+
 func (s site) client() *rmq.Client {
 	s.t.Helper()
 	config := s.broker.Config(s.vhost)

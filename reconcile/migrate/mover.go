@@ -56,8 +56,8 @@ type sent struct {
 	batch int
 }
 
-// newMover returns a mover that must be closed. With poll it never becomes a
-// consumer, and so takes exactly the messages that it is asked for.
+// newMover returns a mover that must be closed. With poll it does not become a
+// consumer by itself, and so takes exactly the messages that it is asked for.
 func (s *Session) newMover(queue string, poll bool, route func(*amqp.Delivery) (confirm.Message, verdict)) (*mover, error) {
 	m := &mover{Session: s, intake: intake{queue: queue, poll: poll}, route: route, sent: make(chan sent, maxWindow)}
 	m.progress.log = s.Log
@@ -88,13 +88,12 @@ func (m *mover) pass(ctx context.Context, limit int) (taken int, err error) {
 			taken += more
 			continue
 		}
-		var delivery *amqp.Delivery
-		if delivery, err = m.next(ctx); delivery == nil {
+		var more int
+		if more, err = m.takeOne(ctx); more == 0 {
 			break
 		}
 		taken++
 		m.progress.step(due - taken)
-		err = m.take(ctx, delivery)
 	}
 	if err = cmp.Or(err, m.flush()); err == nil && taken > 0 {
 		m.Log.Debug("migration step", "done", fmt.Sprintf("move %d messages from %s", taken, m.queue), "took", time.Since(start))

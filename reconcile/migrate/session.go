@@ -10,6 +10,7 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -51,20 +52,28 @@ func Open(ctx context.Context, options Options, vhost string) (*Session, error) 
 	options.Patience, options.Log = cmp.Or(options.Patience, defaultPatience), options.Log.With("vhost", vhost)
 	s := &Session{Options: options, vhost: vhost}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	for _, conn := range []**amqp.Connection{&s.control, &s.publish} {
-		var err error
-		if *conn, err = options.Client.Dial(ctx, vhost); err != nil {
-			s.Close()
-			return nil, fmt.Errorf("moving messages needs the AMQP port; check AMQP_HOST and AMQP_PORT: %w", err)
-		}
-		closed := (*conn).NotifyClose(make(chan *amqp.Error, 1))
-		go func() {
-			if reason := <-closed; reason != nil {
-				s.end(fmt.Errorf("lost the connection to the broker: %w", reason))
-			}
-		}()
+	var dialling errgroup.Group
+	dialling.Go(func() (err error) { s.control, err = s.dial(ctx); return err })
+	dialling.Go(func() (err error) { s.publish, err = s.dial(ctx); return err })
+	if err := dialling.Wait(); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("moving messages needs the AMQP port; check AMQP_HOST and AMQP_PORT: %w", err)
 	}
 	return s, nil
+}
+
+func (s *Session) dial(ctx context.Context) (*amqp.Connection, error) {
+	conn, err := s.Client.Dial(ctx, s.vhost)
+	if err != nil {
+		return nil, err
+	}
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	go func() {
+		if reason := <-closed; reason != nil {
+			s.end(fmt.Errorf("lost the connection to the broker: %w", reason))
+		}
+	}()
+	return conn, nil
 }
 
 // Close gives up the lock, and returns to their queues all messages that were not acknowledged.

@@ -120,11 +120,7 @@ func (tr *traffic) tally(bodies []string) tally {
 func (tr *traffic) wantAll(queue string) tally {
 	tr.t.Helper()
 	tr.stop()
-	var bodies []string
-	for _, message := range tr.take(queue) {
-		bodies = append(bodies, string(message.Body))
-	}
-	result := tr.tally(bodies)
+	result := tr.tally(tr.takeBodies(queue))
 	if tr.t.Logf("%s: %+v", queue, result); result.lost > 0 || result.confirmed == 0 {
 		tr.t.Fatalf("queue %s: %+v", queue, result)
 	}
