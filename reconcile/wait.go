@@ -54,9 +54,12 @@ func (r *run) missing(ctx context.Context, deadline time.Time) (*topology.Plan, 
 	const lastLook = 5 * time.Second
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline.Add(lastLook), errors.New("the broker did not answer in time"))
 	defer cancel()
-	operator, _, err := r.broker.Survey(ctx)
-	if err != nil {
-		return nil, err
+	var operator broker.Operator
+	if len(r.wanted.Mentioned) > 0 { // most files have no such kinds, and each pod's start would pay for asking
+		var err error
+		if operator, _, err = r.broker.Survey(ctx); err != nil {
+			return nil, err
+		}
 	}
 	hidden := func(kind *topology.Kind) bool {
 		return kind != topology.KindVHost && kind.Tag() != "" && !operator.Has(kind.Tag())

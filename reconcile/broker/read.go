@@ -232,11 +232,13 @@ func readBindings(ctx context.Context, c *Client, list *listing) (objects []topo
 
 // Survey tells who the user is, and which vhosts they can see.
 func (c *Client) Survey(ctx context.Context) (operator Operator, vhosts []string, err error) {
-	if err := c.identify(ctx, &operator); err != nil {
+	var rows []topology.Table
+	listed := make(chan error, 1)
+	go func() { listed <- c.Get(ctx, []string{"vhosts"}, "", &rows) }()
+	if err := c.identify(ctx, &operator); err != nil { // it explains any other failure
 		return operator, nil, err
 	}
-	var rows []topology.Table
-	if err := c.Get(ctx, []string{"vhosts"}, "", &rows); err != nil {
+	if err := <-listed; err != nil {
 		return operator, nil, fmt.Errorf("list the vhosts: %w", err)
 	}
 	for _, row := range rows {

@@ -21,7 +21,7 @@ const (
 	// At most batchSize declarations go out on one channel before an answer is awaited.
 	batchSize = 8
 	// With fewer changes in all, HTTP is done before AMQP has been proven; with fewer in a vhost, before it has connected.
-	proofPaysFrom, connectionPaysFrom = 24, 8
+	proofPaysFrom, connectionPaysFrom = 128, 8
 )
 
 // Operation is one write.
