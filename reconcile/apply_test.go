@@ -19,6 +19,9 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
+// enoughForAMQP queues, with their bindings, make an apply choose AMQP by itself.
+const enoughForAMQP = 70
+
 func manyQueues(count int) string {
 	var body strings.Builder
 	body.WriteString("exchanges: [{name: events}]\nqueues:\n")

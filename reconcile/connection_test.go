@@ -57,7 +57,7 @@ func TestAMissingPermissionChangesNothing(t *testing.T) {
 	} {
 		t.Run(tags, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t).holding(manyQueues(30))
+			s := newSite(t).holding(manyQueues(enoughForAMQP))
 			s.api(http.MethodPut, "{}", "vhosts")
 			access.Tags = tags
 			s.Connection = s.broker.User(t, s.vhost, access)
@@ -131,7 +131,7 @@ func TestApplyFallsBackOnHTTPAndSaysSo(t *testing.T) {
 	cluster := string(testbroker.Shared(t).API(t, http.MethodGet, "cluster-name", ""))
 	other.API(t, http.MethodPut, "cluster-name", cluster) // so that only the proof tells the two apart
 	for cause, address := range map[string]string{"another broker": other.AMQPAddress(), "deadline exceeded": silent.Address()} {
-		s := newSite(t).holding(manyQueues(30))
+		s := newSite(t).holding(manyQueues(enoughForAMQP))
 		other.API(t, http.MethodPut, testbroker.Path("vhosts", s.vhost), "{}")
 		var log bytes.Buffer
 		s.Connection.Hosts, s.Logger = []string{address}, slog.New(slog.NewTextHandler(&log, nil))
