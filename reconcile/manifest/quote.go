@@ -13,12 +13,14 @@ import (
 )
 
 const (
-	// quoteWidth is the most characters of a line that are quoted, and maxQuotes the most lines.
+	// quoteWidth is the most characters of a line that are quoted.
 	quoteWidth = 160
-	maxQuotes  = 1000
 	// Masking a shorter secret wherever it appears would garble every message, and so give it away.
 	minSecretBytes = 4
 )
+
+// maxQuotes is how many diagnostics of one code get their line, which is slow to make safe.
+var maxQuotes = map[topology.Severity]int{topology.Error: 1000, topology.Warning: 50}
 
 // These find a secret by its key, even a misspelt one in a file that does not parse.
 const secretWords = `[\w.-]*(?:(?:pas+w?(?:or|ro|r|o)?d|pass|pwd|secret|token|hash|credentials?|connection_?string|webhook_url)\w*|uri|variables)["']?`
@@ -48,10 +50,12 @@ func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
 	slices.SortStableFunc(m.Diagnostics, func(a, b topology.Diagnostic) int {
 		return cmp.Or(a.Compare(b.Position), cmp.Compare(a.Code, b.Code))
 	})
+	quotes := map[string]int{}
 	for i := range m.Diagnostics {
 		d := &m.Diagnostics[i]
 		d.Message, d.Remedy = mask.Replace(topology.HideCredentials(d.Message)), mask.Replace(d.Remedy)
-		if text := lines[d.File]; i < maxQuotes && d.Line > 0 && d.Line <= len(text) {
+		quotes[d.Code]++
+		if text := lines[d.File]; quotes[d.Code] <= maxQuotes[d.Severity] && d.Line > 0 && d.Line <= len(text) {
 			d.SourceLine, d.Caret = quote(text[:d.Line], d.Column, mask)
 		}
 	}
