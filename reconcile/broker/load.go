@@ -80,7 +80,9 @@ func (c *Client) figures(ctx context.Context, queues []*topology.Queue, freshnes
 			return nil, err
 		}
 	}
-	return figures, inParallel(ctx, slices.Collect(maps.Values(byVHost)), httpRequests, c.addStatistics)
+	return figures, inParallel(ctx, slices.Collect(maps.Values(byVHost)), httpRequests, func(ctx context.Context, figures []*figure) error {
+		return c.addStatistics(ctx, figures, len(queues) > fewQueues)
+	})
 }
 
 // ask leaves the figure as it is where AMQP cannot tell, for whatever reason.
@@ -119,9 +121,9 @@ type totalsRow struct {
 }
 
 // addStatistics takes the figures of one vhost.
-func (c *Client) addStatistics(ctx context.Context, figures []*figure) error {
+func (c *Client) addStatistics(ctx context.Context, figures []*figure, byList bool) error {
 	vhost := figures[0].queue.VHost
-	totals, err := c.totals(ctx, vhost, figures)
+	totals, err := c.totals(ctx, vhost, figures, byList)
 	if err != nil {
 		return err
 	}
@@ -151,11 +153,13 @@ func (c *Client) addStatistics(ctx context.Context, figures []*figure) error {
 	return nil
 }
 
-// totals asks for a few queues one by one, because the list makes the broker call on every queue of the vhost.
-func (c *Client) totals(ctx context.Context, vhost string, figures []*figure) (map[string]totalsRow, error) {
-	const query, few = "&enable_queue_totals=true", 64
+// fewQueues are asked for one by one, because a list makes the broker call on every queue of its vhost.
+const fewQueues = 64
+
+func (c *Client) totals(ctx context.Context, vhost string, figures []*figure, byList bool) (map[string]totalsRow, error) {
+	const query = "&enable_queue_totals=true"
 	totals := make(map[string]totalsRow, len(figures))
-	if len(figures) > few || slices.ContainsFunc(figures, func(f *figure) bool { return dotted(f.queue.Name) }) {
+	if byList || slices.ContainsFunc(figures, func(f *figure) bool { return dotted(f.queue.Name) }) {
 		var rows []totalsRow
 		err := c.Get(ctx, []string{"queues", vhost}, query, &rows)
 		for _, row := range rows {
@@ -164,7 +168,7 @@ func (c *Client) totals(ctx context.Context, vhost string, figures []*figure) (m
 		return totals, err
 	}
 	var mutex sync.Mutex
-	return totals, inParallel(ctx, figures, few, func(ctx context.Context, f *figure) error {
+	return totals, inParallel(ctx, figures, fewQueues, func(ctx context.Context, f *figure) error {
 		var row totalsRow
 		err := c.Get(ctx, []string{"queues", vhost, f.queue.Name}, query, &row)
 		if IsNotFound(err) { // deleted meanwhile
