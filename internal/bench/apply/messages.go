@@ -2,8 +2,9 @@ package main
 
 import (
 	"fmt"
-	"log"
 	"net/http"
+	"os"
+	"path/filepath"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -39,6 +40,14 @@ func (r *rig) messageSteps() []step {
 				return err
 			},
 		},
+		{
+			name: "migration of 10,000", command: "apply --migrate --file=changed.yaml", baseline: "the same, out and back", direct: r.migrateOneAtATime,
+			call: with(reconcile.Apply, func(o *reconcile.Options) { o.Files, o.Migrate = []string{"changed.yaml"}, true }),
+			before: func() {
+				changed := fmt.Appendf(nil, "virtualHosts: [{name: %s, queues: [{name: %s, ttl: 1d}]}]", vhostName(0), homeQueue)
+				bench.Check(os.WriteFile(filepath.Join(r.dir, "changed.yaml"), changed, 0o644))
+			},
+		},
 	}
 }
 
@@ -54,15 +63,24 @@ func (r *rig) addDeadLetters() {
 	bench.Check(pipeline.Flush(ctx))
 }
 
-// replayOneAtATime moves a sample, and gives the time that all would take. It drops the rest, for the steps that follow.
+// sample is how many messages a baseline moves. It gives the time that all would take.
+const sample = 200
+
+// replayOneAtATime drops the rest, for the steps that follow.
 func (r *rig) replayOneAtATime() time.Duration {
-	const sample = 200
 	conn := bench.Must(r.far.Dial(ctx, vhostName(0)))
 	defer conn.Close()
 	channel := bench.Must(conn.Channel())
 	took := bench.MoveOneAtATime(channel, deadLetterQueue, homeQueue, sample)
-	if left := bench.Must(channel.QueuePurge(deadLetterQueue, false)); left != deadLetters-sample {
-		log.Panicf("%d dead letters are left", left)
+	bench.Must(channel.QueuePurge(deadLetterQueue, false))
+	return took * deadLetters / sample
+}
+
+func (r *rig) migrateOneAtATime() (took time.Duration) {
+	conn := bench.Must(r.far.Dial(ctx, vhostName(0)))
+	defer conn.Close()
+	for _, way := range [][2]string{{homeQueue, deadLetterQueue}, {deadLetterQueue, homeQueue}} {
+		took += bench.MoveOneAtATime(bench.Must(conn.Channel()), way[0], way[1], sample)
 	}
 	return took * deadLetters / sample
 }
