@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -66,14 +67,15 @@ const (
 
 // browser goes through one queue.
 type browser struct {
-	*Session
+	*mover
 	site    *Site
-	queue   *topology.Queue
+	source  *topology.Queue
 	choose  Chooser
 	limited bool
-	// movers stay open to the end, because each holds what it skipped. The last is at work.
-	movers []*mover
-	// seen counts the messages shown to choose, held those that the last mover skipped, and turned those sent to the end.
+	// parked are the channels of earlier movers, which hold what those skipped, and copiedBefore counts their copies.
+	parked       []*amqp.Channel
+	copiedBefore int
+	// seen counts the messages shown to choose, held those that this mover skipped, and turned those sent to the end.
 	total, seen, held, turned int
 	done                      bool
 }
@@ -81,82 +83,78 @@ type browser struct {
 // Browse shows choose the messages that are in queue now, the oldest first, until it says that it is done.
 // It returns how many there were, and how many were sent back. Those that fail again join the end, and are not met.
 func (s *Session) Browse(ctx context.Context, site *Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
-	b := &browser{Session: s, site: site, queue: queue, choose: choose}
+	b := &browser{site: site, source: queue, choose: choose}
 	_, b.limited = site.DeliveryLimit(queue)
-	err = b.run(ctx)
-	for _, m := range b.movers {
-		err = cmp.Or(err, m.flush())
-		sentBack += int(m.copied.Load())
-		m.close()
+	if b.mover, err = s.newMover(queue.Name, true, b.judge); err != nil {
+		return 0, 0, err
+	}
+	b.progress.log, b.progress.title = s.Log.With("queue", queue.Name), "going through the messages"
+	err = cmp.Or(b.run(ctx), b.flush())
+	b.retire()
+	if b.parked = append(b.parked, b.channel); queue.Type == topology.Classic {
+		slices.Reverse(b.parked) // it sorts what comes back, which is quick at its head
+	}
+	for _, channel := range b.parked {
+		s.letGo(channel, queue.Name)
 	}
 	if replyCode(err) == amqp.AccessRefused {
 		err = fmt.Errorf("%w; this needs the read permission on the queue, and to send messages back the write permission on amq.default", err)
 	}
-	return b.total, max(sentBack-b.turned, 0), err
+	return b.total, max(b.copiedBefore+int(b.copied.Load())-b.turned, 0), err
 }
 
-func (b *browser) run(ctx context.Context) error {
-	m, err := b.addMover()
-	if err != nil {
-		return err
-	}
-	m.progress.log, m.progress.title = b.Log.With("queue", b.queue.Name), "going through the messages"
-	if b.total, err = m.waiting(false); err != nil {
+func (b *browser) run(ctx context.Context) (err error) {
+	if b.total, err = b.waiting(false); err != nil {
 		return err
 	}
 	// A stretch may take more than choose wants, which would spend their deliveries. It makes us a consumer too.
-	inStretches := b.total > singles && !b.limited && !b.queue.AutoDelete && m.others == 0
+	inStretches := b.total > singles && !b.limited && !b.source.AutoDelete && b.others == 0
 	for taken := 1; taken > 0 && b.seen < b.total && !b.done && err == nil; {
 		if inStretches && b.seen == singles {
-			usage, err := b.Client.Usage(ctx, b.queue.Ref())
-			if m.sizes.toCome = usage.Bytes; err != nil {
+			usage, err := b.Client.Usage(ctx, b.source.Ref())
+			if b.sizes.toCome = usage.Bytes; err != nil {
 				return err
 			}
 		}
 		taken = 0
 		if left := b.total - b.seen; inStretches && b.seen >= singles {
-			taken, err = m.takeStretch(ctx, min(left, 4*b.seen, m.sizes.window(left)))
+			taken, err = b.takeStretch(ctx, min(left, 4*b.seen, b.sizes.window(left)))
 		}
 		if taken == 0 && err == nil { // only a get can tell that the queue has no more
-			taken, err = m.takeOne(ctx)
+			taken, err = b.takeOne(ctx)
 		}
-		if err == nil && b.held > heldAtMost && m.copied.Load() > 0 {
-			m, err = b.relieve(m)
+		if err == nil && b.held > heldAtMost && b.copied.Load() > 0 {
+			err = b.changeMover()
 		}
 	}
 	return err
 }
 
-func (b *browser) addMover() (*mover, error) {
-	m, err := b.newMover(b.queue.Name, true, b.route)
-	if err == nil {
-		b.movers, b.held = append(b.movers, m), 0
+// changeMover goes on with the old one where the broker allows no more channels.
+func (b *browser) changeMover() error {
+	if err := b.flush(); err != nil {
+		return err
 	}
-	return m, err
-}
-
-// relieve hands the work of m to a new mover, if the broker allows another channel.
-func (b *browser) relieve(m *mover) (*mover, error) {
-	if err := m.flush(); err != nil {
-		return m, err
-	}
-	next, err := b.addMover()
+	b.held = 0
+	next, err := b.newMover(b.queue, true, b.judge)
 	if errors.Is(err, amqp.ErrChannelMax) {
-		return m, nil
-	} else if err == nil {
-		m.pipeline.Close()
-		next.sizes, next.progress = m.sizes, m.progress
+		return nil
+	} else if err != nil {
+		return err
 	}
-	return next, err
+	b.retire()
+	b.parked, b.copiedBefore = append(b.parked, b.channel), b.copiedBefore+int(b.copied.Load())
+	next.sizes, next.progress, b.mover = b.sizes, b.progress, next
+	return nil
 }
 
-func (b *browser) route(delivery *amqp.Delivery) (confirm.Message, verdict) {
+func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, verdict) {
 	if b.done {
 		return confirm.Message{}, leave
 	}
 	b.seen++
-	b.movers[len(b.movers)-1].progress.step(b.total - b.seen)
-	origin := b.site.origin(delivery, b.queue.Name)
+	b.progress.step(b.total - b.seen)
+	origin := b.site.origin(delivery, b.queue)
 	var choice Choice
 	if choice, b.done = b.choose(delivery, origin); choice == SendBack {
 		publishing := b.republish(delivery)
@@ -169,7 +167,7 @@ func (b *browser) route(delivery *amqp.Delivery) (confirm.Message, verdict) {
 	b.turned++ // putting it back would spend a delivery, so a copy joins the end
 	publishing := b.faithful(delivery)
 	wire.RestoreExpiration(&publishing)
-	return b.site.addressed(publishing, b.queue.Name, delivery.RoutingKey), forward
+	return b.site.addressed(publishing, b.queue, delivery.RoutingKey), forward
 }
 
 // addressed leads through the default exchange to queue alone. BCC does the

@@ -202,15 +202,25 @@ func (m *mover) flush() error {
 
 // close returns what was taken and not acknowledged to the queue. It may be called twice.
 func (m *mover) close() {
-	if m.pipeline.Close(); m.sent == nil {
-		return
+	if m.sent != nil {
+		m.retire()
+		m.letGo(m.channel, m.queue)
 	}
+}
+
+// retire ends the mover, and leaves its channel open with what that holds.
+func (m *mover) retire() {
+	m.pipeline.Close()
 	m.unsettled.Wait()
 	close(m.sent)
 	m.sent = nil
+}
+
+// letGo closes a channel that has taken messages from queue.
+func (s *Session) letGo(channel *amqp.Channel, queue string) {
 	// A channel holds acknowledgements back while a quorum queue is busy, and would drop them as it closes.
 	for range 2 {
-		_, _ = m.count(m.channel, m.queue)
+		_, _ = s.count(channel, queue)
 	}
-	_ = m.bounded(m.channel.Close)
+	_ = s.bounded(channel.Close)
 }
