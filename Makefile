@@ -4,7 +4,7 @@ WITH_BROKER := go run ./internal/testbroker/with
 FUZZTIME ?= 30s
 SUITES ?= $(notdir $(patsubst %/,%,$(wildcard internal/bench/*/)))
 
-.PHONY: build demo test lint bench e2e soak fuzz dist
+.PHONY: build demo test lint bench bench-modes e2e soak fuzz dist
 
 build: ## bin/sprmq
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/sprmq ./cmd/sprmq
@@ -23,6 +23,10 @@ lint: ## golangci-lint, build and vet
 
 bench: build ## the speed goals; SUITES=apply picks one
 	@for suite in $(SUITES); do PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/$$suite || exit; done
+
+bench-modes: build ## every mode on every shape; IMAGE=sprmq times that image too
+	@for shape in '-queues 10' '-queues 1000' '-vhosts 200' '-latency 20ms' '-queues 10000 -rounds 1'; do \
+		PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/apply -image '$(IMAGE)' $$shape modes || exit; done
 
 e2e: ## the image, the Action and the Kubernetes samples, run for real
 	bash internal/e2e/run.sh
