@@ -37,7 +37,7 @@ func Ensure(ctx context.Context, options Options) error {
 }
 
 func (r *run) planBetweenMigrations(ctx context.Context) (*topology.Plan, error) {
-	if err := r.readBetweenMigrations(ctx, r.wanted.VHosts(), r.wanted.Mentioned); err != nil {
+	if err := r.readBetweenMigrations(ctx, r.declared()); err != nil {
 		return nil, err
 	}
 	return r.planFromSnapshot(ctx)

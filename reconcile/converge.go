@@ -50,7 +50,7 @@ func (r *run) readBack(ctx context.Context, failed bool) error {
 		ctx, cancel = afterwards(ctx)
 		defer cancel()
 	}
-	return r.read(ctx)
+	return r.read(ctx, r.declared())
 }
 
 // afterwards gives the few seconds that tidying up may take once ctx has ended.

@@ -21,8 +21,9 @@ func (r *run) planDestroy(ctx context.Context) (*topology.Plan, error) {
 		return nil, err
 	}
 	// Another team's policy or shovel is foreign too, though the file never mentions the kind.
-	vhosts := r.wanted.VHosts()
-	if err := r.readBetweenMigrations(ctx, vhosts, slices.Concat(r.wanted.Mentioned, operator.Readable(vhosts, false))); err != nil {
+	extent := r.declared()
+	extent.Scopes = slices.Concat(extent.Scopes, operator.Readable(extent.VHosts, false))
+	if err := r.readBetweenMigrations(ctx, extent); err != nil {
 		return nil, err
 	}
 	plan := r.withHelpers(r.diffDestroy())

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
@@ -65,7 +66,7 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 	if !operator.Has("administrator") {
 		r.log.Warn("the export leaves out the kinds that this user's tags cannot read, such as users and operator policies")
 	}
-	if err := r.readSome(ctx, vhosts, operator.Readable(vhosts, !narrowed || r.options.IncludeUsers)); err != nil {
+	if err := r.read(ctx, broker.Extent{VHosts: vhosts, Scopes: operator.Readable(vhosts, !narrowed || r.options.IncludeUsers)}); err != nil {
 		return nil, err
 	}
 	settled := r.migrations.Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers

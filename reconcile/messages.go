@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -113,7 +114,7 @@ func (r *run) findQueues(ctx context.Context, names []string, onlyLooks bool) (b
 			vhosts = []string{r.broker.Endpoint().VHost}
 		}
 	}
-	if err := r.readBetweenMigrations(ctx, vhosts, nil); err != nil {
+	if err := r.readBetweenMigrations(ctx, broker.Extent{VHosts: vhosts, NoBindings: true}); err != nil {
 		return nil, err
 	}
 	var known []string

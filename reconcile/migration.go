@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
@@ -19,9 +20,9 @@ func (r *run) migrateOptions() migrate.Options {
 }
 
 // readBetweenMigrations reads until the broker shows no other run's migration under way. A dry run does not wait.
-func (r *run) readBetweenMigrations(ctx context.Context, vhosts []string, scopes []topology.Scope) error {
+func (r *run) readBetweenMigrations(ctx context.Context, extent broker.Extent) error {
 	for first := true; ; first = false {
-		if err := r.readSome(ctx, vhosts, scopes); err != nil || r.options.DryRun {
+		if err := r.read(ctx, extent); err != nil || r.options.DryRun {
 			return err
 		}
 		busy := r.migrations.Busy
@@ -160,7 +161,10 @@ func (m migrator) carryOut(ctx context.Context, changes []topology.Change) error
 			return err
 		}
 	}
-	if err := m.read(ctx); err != nil {
+	if (&topology.Plan{Changes: changes}).Summary().Delete == 0 {
+		return nil
+	}
+	if err := m.read(ctx, m.declared()); err != nil {
 		return err
 	}
 	return m.delete(ctx, changes)

@@ -27,7 +27,7 @@ func Drift(ctx context.Context, options Options) (*Result, error) {
 }
 
 func (r *run) planApply(ctx context.Context) (*topology.Plan, error) {
-	if err := r.read(ctx); err != nil {
+	if err := r.read(ctx, r.declared()); err != nil {
 		return nil, err
 	}
 	return r.planFromSnapshot(ctx)

@@ -15,7 +15,7 @@ func Purge(ctx context.Context, options Options) (*Result, error) {
 }
 
 func (r *run) planPurge(ctx context.Context) (*topology.Plan, error) {
-	if err := r.readBetweenMigrations(ctx, r.wanted.VHosts(), nil); err != nil {
+	if err := r.readBetweenMigrations(ctx, broker.Extent{VHosts: r.wanted.VHosts(), NoBindings: true}); err != nil {
 		return nil, err
 	}
 	plan := &topology.Plan{}

@@ -167,14 +167,14 @@ func newClient(options Options, block manifest.Broker) (*broker.Client, error) {
 	return broker.New(endpoint, broker.Options{Transport: options.Transport, Patience: options.Timeout, Logger: options.logger()}), nil
 }
 
-// read takes a fresh snapshot of all that the file speaks for.
-func (r *run) read(ctx context.Context) error {
-	return r.readSome(ctx, r.wanted.VHosts(), r.wanted.Mentioned)
+// declared is all that the file speaks for.
+func (r *run) declared() broker.Extent {
+	return broker.Extent{VHosts: r.wanted.VHosts(), Scopes: r.wanted.Mentioned}
 }
 
-// readSome keeps the last snapshot where it fails.
-func (r *run) readSome(ctx context.Context, vhosts []string, scopes []topology.Scope) error {
-	live, err := r.broker.Read(ctx, vhosts, scopes)
+// read takes a fresh snapshot, or keeps the last one where it fails.
+func (r *run) read(ctx context.Context, extent broker.Extent) error {
+	live, err := r.broker.Read(ctx, extent)
 	if err == nil {
 		r.live, r.migrations = live, migrate.Inspect(live.Topology)
 	}

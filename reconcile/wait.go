@@ -65,7 +65,7 @@ func (r *run) missing(ctx context.Context, deadline time.Time) (*topology.Plan, 
 		return kind != topology.KindVHost && kind.Tag() != "" && !operator.Has(kind.Tag())
 	}
 	scopes := slices.DeleteFunc(slices.Clone(r.wanted.Mentioned), func(scope topology.Scope) bool { return hidden(scope.Kind) })
-	if err := r.readSome(ctx, r.wanted.VHosts(), scopes); err != nil {
+	if err := r.read(ctx, broker.Extent{VHosts: r.wanted.VHosts(), Scopes: scopes}); err != nil {
 		return nil, err
 	}
 	plan := r.withUnfinished(r.diff())

@@ -41,22 +41,31 @@ type Server struct {
 	} `json:"exchange_types"`
 }
 
-// Read takes the exchanges, queues and bindings of vhosts, and the resources
-// in scopes, in one round of concurrent calls. A vhost that does not exist is
+// Extent is what to read: the exchanges, queues and bindings of VHosts, and the resources in Scopes.
+type Extent struct {
+	VHosts []string
+	Scopes []topology.Scope
+	// NoBindings spares the broker its slowest list.
+	NoBindings bool
+}
+
+// Read takes one round of concurrent calls. A vhost that does not exist is
 // left out; one that the user may not read is an error.
-func (c *Client) Read(ctx context.Context, vhosts []string, scopes []topology.Scope) (*Snapshot, error) {
+func (c *Client) Read(ctx context.Context, extent Extent) (*Snapshot, error) {
 	snapshot := &Snapshot{Topology: &topology.Topology{}}
 	var lists []*listing
 	listed := map[string]bool{}
-	for _, scope := range scopes {
+	for _, scope := range extent.Scopes {
 		if path := scope.Kind.ListPath(scope.VHost); !listed[c.address(path)] {
 			listed[c.address(path)] = true
 			lists = append(lists, &listing{Scope: scope, path: path, read: readResources})
 		}
 	}
-	for _, vhost := range vhosts {
-		lists = append(lists, // the slowest first
-			&listing{Scope: topology.Scope{Kind: topology.KindBinding, VHost: vhost}, path: []string{"bindings", vhost}, read: readBindings},
+	for _, vhost := range extent.VHosts { // the slowest first
+		if !extent.NoBindings {
+			lists = append(lists, &listing{Scope: topology.Scope{Kind: topology.KindBinding, VHost: vhost}, path: []string{"bindings", vhost}, read: readBindings})
+		}
+		lists = append(lists,
 			&listing{Scope: topology.Scope{Kind: topology.KindQueue, VHost: vhost}, path: []string{"queues", vhost}, read: readQueues},
 			&listing{Scope: topology.Scope{Kind: topology.KindExchange, VHost: vhost}, path: []string{"exchanges", vhost}, read: readExchanges},
 		)
@@ -80,7 +89,7 @@ func (c *Client) Read(ctx context.Context, vhosts []string, scopes []topology.Sc
 		return nil, err
 	}
 	c.links.cluster.Store(&snapshot.Server.ClusterName)
-	return snapshot, snapshot.gather(vhosts, lists)
+	return snapshot, snapshot.gather(extent.VHosts, lists)
 }
 
 func (c *Client) identify(ctx context.Context, operator *Operator) error {

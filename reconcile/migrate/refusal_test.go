@@ -71,7 +71,7 @@ func TestBrokerRefusesTheNewArguments(t *testing.T) {
 	must(t, err)
 	client := broker.New(endpoint, broker.Options{})
 	defer client.Close()
-	live, err := client.Read(t.Context(), []string{s.vhost}, nil)
+	live, err := client.Read(t.Context(), broker.Extent{VHosts: []string{s.vhost}})
 	must(t, err)
 	place, err := migrate.Survey(t.Context(), client, live, s.vhost, &topology.Topology{})
 	must(t, err)

@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -92,7 +93,7 @@ func (s *Session) Run(ctx context.Context, jobs []Job) error {
 		wanted.Add(job.To)
 	}
 	survey := func() error {
-		live, err := s.Client.Read(ctx, []string{s.vhost}, nil)
+		live, err := s.Client.Read(ctx, broker.Extent{VHosts: []string{s.vhost}})
 		if err == nil {
 			site, err = Survey(ctx, s.Client, live, s.vhost, wanted)
 		}
