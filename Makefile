@@ -25,7 +25,7 @@ bench: build ## the speed goals; SUITES=apply picks one
 	@for suite in $(SUITES); do PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/$$suite || exit; done
 
 bench-modes: build ## every mode on every shape; IMAGE=sprmq times that image too
-	@for shape in '-queues 10' '-queues 1000' '-vhosts 200' '-latency 20ms' '-queues 10000 -rounds 1'; do \
+	@for shape in '-queues 10' '-queues 1000' '-vhosts 200 -rounds 1' '-latency 20ms -rounds 1' '-queues 10000 -rounds 1'; do \
 		PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/apply -image '$(IMAGE)' $$shape modes || exit; done
 
 e2e: ## the image, the Action and the Kubernetes samples, run for real
