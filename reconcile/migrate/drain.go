@@ -211,13 +211,16 @@ func (d *drain) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var waiting int
 	if d.queue.Type == topology.Classic || d.out.poll {
 		d.stop()
-	} else {
-		err = d.out.consume(maxWindow)
+		var state amqp.Queue
+		state, err = d.look(d.queue.Name)
+		waiting = state.Messages
+	} else if err = d.out.consume(maxWindow); err == nil {
+		waiting, err = d.out.waiting(false)
 	}
-	state, lookErr := d.look(d.queue.Name)
-	if err = cmp.Or(err, lookErr); err == nil && (rebound || taken+state.Messages > 0) {
+	if err == nil && (rebound || taken+waiting > 0) {
 		d.active, err = time.Now(), errNotEmpty
 	} else if err == nil {
 		d.Log.Debug("migration step", "done", "prove "+d.subject.String()+" empty")
