@@ -47,7 +47,7 @@ func escapeBracket(text, escaped string) string {
 // Mask has the runner hide secrets from here to the end of the job.
 func Mask(log io.Writer, secrets []string) {
 	for _, secret := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
-		if secret != "guest" && len(secret) >= 4 { // masking those would only garble the log
+		if topology.Maskable(secret) {
 			fmt.Fprintf(log, "::add-mask::%s\n", escapeData.Replace(secret))
 		}
 	}

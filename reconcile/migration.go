@@ -161,7 +161,7 @@ func (m migrator) carryOut(ctx context.Context, changes []topology.Change) error
 			return err
 		}
 	}
-	if (&topology.Plan{Changes: changes}).Summary().Delete == 0 {
+	if !slices.ContainsFunc(changes, func(change topology.Change) bool { return change.Action == topology.Delete }) {
 		return nil
 	}
 	if err := m.read(ctx, m.declared()); err != nil {

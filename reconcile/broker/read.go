@@ -241,6 +241,8 @@ func readBindings(ctx context.Context, c *Client, list *listing) (objects []topo
 
 // Survey tells who the user is, and which vhosts they can see.
 func (c *Client) Survey(ctx context.Context) (operator Operator, vhosts []string, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var rows []topology.Table
 	listed := make(chan error, 1)
 	go func() { listed <- c.Get(ctx, []string{"vhosts"}, "", &rows) }()

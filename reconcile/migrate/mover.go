@@ -82,13 +82,12 @@ func (m *mover) pass(ctx context.Context, limit int) (taken int, err error) {
 	start := time.Now()
 	due, err := m.waiting(true)
 	for due = min(due, limit); err == nil && taken < due; {
+		var more int
 		if m.due = due - taken; m.misfits() && limit-taken > 2*maxWindow {
-			var more int
 			more, err = m.resize(ctx)
 			taken += more
 			continue
 		}
-		var more int
 		if more, err = m.takeOne(ctx); more == 0 {
 			break
 		}

@@ -124,6 +124,9 @@ func HideCredentials(text string) string {
 	return uriPassword.ReplaceAllString(uriUser.ReplaceAllString(text, "${1}***@"), "${1}***")
 }
 
+// Maskable is false for the default password and for a very short one: masking those would only garble the text.
+func Maskable(secret string) bool { return secret != "guest" && len(secret) >= 4 }
+
 // UnmarshalJSON keeps integers whole, drops nulls, and takes [] for an empty table.
 func (v *Table) UnmarshalJSON(data []byte) error {
 	if len(data) == len("{}") {

@@ -45,7 +45,7 @@ func ExitCode(err error) int {
 func ErrorText(err error, secrets []string) string {
 	text := topology.HideCredentials(err.Error())
 	for _, secret := range secrets {
-		if secret != "guest" && len(secret) >= 4 { // masking those would only garble the message
+		if topology.Maskable(secret) {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
