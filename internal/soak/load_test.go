@@ -147,7 +147,7 @@ func alarmUnderLoad(c cluster, a alarm) {
 	_, err := c.nodes[1].Control(a.setting, a.raise)
 	c.must(err)
 	testbroker.Eventually(c, "the client reports the alarm", func() bool { return t.client.Health() != nil })
-	c.converge(c.file(append(numbered(30, classicQueue), workQueue)...)) // an alarm stops publishers, not apply
+	c.converge(c.file(append(numbered(70, classicQueue), workQueue)...)) // enough to go over AMQP: an alarm stops publishers, not apply
 	_, err = c.nodes[1].Control(a.setting, a.clear)
 	c.must(err)
 	t.flows()
