@@ -72,6 +72,26 @@ func downNodesQueues(c cluster) {
 	}
 }
 
+func queueLedElsewhereIsCounted(c cluster) {
+	c.converge(c.file())
+	leader := c.nodes[1].Channel(c, c.vhost)
+	_, err := leader.QueueDeclare("jobs", true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
+	c.must(err)
+	testbroker.Publish(c, leader, "", "jobs", make([]amqp.Publishing, 100)...)
+
+	for _, transport := range []broker.Transport{broker.HTTP, broker.Auto} {
+		pruning := c.file()
+		pruning.Connection, pruning.Transport, pruning.Prune = c.config(2), transport, true
+		result, err := reconcile.Apply(c.Context(), pruning)
+		if !errors.Is(err, reconcile.ErrBlocked) {
+			c.Fatalf("pruning over %s gave %v", transport, err)
+		}
+		if load := result.Plans[0].Changes[0].Load; load.Messages != 100 {
+			c.Errorf("over %s the plan shows %s", transport, load)
+		}
+	}
+}
+
 // atLine calls do once, when the log has had count lines that hold text.
 type atLine struct {
 	text  string

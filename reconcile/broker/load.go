@@ -159,7 +159,9 @@ const fewQueues = 64
 func (c *Client) totals(ctx context.Context, vhost string, figures []*figure, byList bool) (map[string]totalsRow, error) {
 	const query = "&enable_queue_totals=true"
 	totals := make(map[string]totalsRow, len(figures))
-	if byList || slices.ContainsFunc(figures, func(f *figure) bool { return dotted(f.queue.Name) }) {
+	// Asked for by itself, a quorum queue that another node leads reads as empty. The list asks each leader.
+	needsList := func(f *figure) bool { return f.queue.Type != topology.Classic || dotted(f.queue.Name) }
+	if byList || slices.ContainsFunc(figures, needsList) {
 		var rows []totalsRow
 		err := c.Get(ctx, []string{"queues", vhost}, query, &rows)
 		for _, row := range rows {
