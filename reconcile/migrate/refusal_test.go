@@ -62,6 +62,16 @@ func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 	}
 }
 
+func TestAPolicyThatTheBrokerSkipsHidesNoLimit(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, jobs("type: classic"))
+	s.policy("policies", "lazy", `{"pattern":".*","priority":9,"definition":{"queue-mode":"lazy"}}`)
+	s.policy("policies", "short", `{"pattern":"^jobs$","apply-to":"quorum_queues","definition":{"max-length":10}}`)
+	tr := s.traffic("in", "k").fill(100)
+	s.holding(jobs("type: quorum")).untouched().run(reconcile.Apply, reconcile.ErrBlocked, "length limit of 10")
+	tr.wantInOrder()
+}
+
 // The linter knows most of what a broker refuses, so this goes to the library past it.
 func TestBrokerRefusesTheNewArguments(t *testing.T) {
 	t.Parallel()

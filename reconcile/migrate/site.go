@@ -81,6 +81,10 @@ func (s *Site) withRule(rules []rule, policy *topology.Policy) []rule {
 
 // inForce gives the rule that covers object, and those that may do so in its place.
 func inForce(rules []rule, object topology.Object) (candidates []rule) {
+	// The broker skips a policy with a key that the queue's type does not take, before it compares priorities.
+	if queue, ok := object.(*topology.Queue); ok {
+		rules = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return len(r.ForeignKeys(queue.Type)) > 0 })
+	}
 	highest := int64(math.MinInt64)
 	for _, r := range rules {
 		if r.covers != nil && r.covers(object) {
