@@ -3,6 +3,7 @@ module github.com/sphere-rabbitmq/sprmq
 go 1.26.0
 
 require (
+	github.com/dlclark/regexp2/v2 v2.13.3
 	github.com/kelseyhightower/envconfig v1.4.0
 	github.com/michaelklishin/rabbit-hole/v2 v2.12.0
 	github.com/ory/dockertest/v3 v3.12.0

@@ -15,7 +15,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -85,7 +84,7 @@ func TestDotNamesGoOverAMQPOrAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).holding(`exchanges: [{name: ..}]
 queues: [{name: ., bindings: [..]}, {name: contents, bindings: [{exchange: amq.direct, routingKey: ..}]}]`).with(consenting)
-	httpOnly := s.with(func(o *reconcile.Options) { o.Transport = broker.HTTP })
+	httpOnly := s.with(func(o *reconcile.Options) { o.Transport = reconcile.TransportHTTP })
 	httpOnly.failing(reconcile.Apply, "cannot address", "nothing was changed")
 	s.converge()
 	s.fill(".", 1)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
@@ -146,7 +145,7 @@ func TestApplyFallsBackOnHTTPAndSaysSo(t *testing.T) {
 
 	t.Run("TLS and a client certificate on both ports", func(t *testing.T) {
 		s := newSiteOn(t, other).holding(manyQueues(3))
-		s.Connection, s.Transport = other.TLSConfig(s.vhost), broker.AMQP
+		s.Connection, s.Transport = other.TLSConfig(s.vhost), reconcile.TransportAMQP
 		s.converge()
 		s.with(func(o *reconcile.Options) { o.Connection.TLSCAFile = "" }).failing(reconcile.Plan, "unknown authority")
 		s.with(func(o *reconcile.Options) {
@@ -159,7 +158,7 @@ func TestApplySurvivesACutAMQPConnection(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).holding(manyQueues(100))
 	proxy := testbroker.StartProxy(t, s.broker.AMQPPort)
-	s.Connection.Hosts, s.Transport = []string{proxy.Address()}, broker.AMQP
+	s.Connection.Hosts, s.Transport = []string{proxy.Address()}, reconcile.TransportAMQP
 	var written atomic.Int32
 	s.Logger = slog.New(slog.NewTextHandler(writerFunc(func(line []byte) {
 		if bytes.Contains(line, []byte("written")) && written.Add(1) == 20 {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 

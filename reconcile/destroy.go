@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -31,7 +33,7 @@ func (r *run) planDestroy(ctx context.Context) (*topology.Plan, error) {
 }
 
 func (r *run) diffDestroy() *topology.Plan {
-	wanted, options := r.wanted, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name}
+	wanted, options := r.wanted, planner.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name}
 	if queues := r.options.Queues; len(queues) > 0 { // these alone: what they generate may be shared
 		unnamed := func(ref topology.Ref) bool {
 			return ref.Kind != topology.KindQueue || !slices.Contains(queues, ref.Name)
@@ -39,7 +41,7 @@ func (r *run) diffDestroy() *topology.Plan {
 		wanted, options.Prune = wanted.Filter(func(object topology.Object) bool { return !unnamed(object.Ref()) }), false
 		wanted.Retired = slices.DeleteFunc(slices.Clone(wanted.Retired), func(r topology.Retirement) bool { return unnamed(r.Ref) })
 	}
-	return topology.DestroyPlan(wanted, r.migrations.Settled, options, !r.live.Operator.Has("administrator"))
+	return planner.DestroyPlan(wanted, r.migrations.Settled, options, !r.live.Operator.Has("administrator"))
 }
 
 func (r *run) destroy(ctx context.Context) error {

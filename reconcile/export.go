@@ -3,8 +3,10 @@ package reconcile
 import (
 	"context"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -70,7 +72,7 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 		return nil, err
 	}
 	settled := r.migrations.Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
-	owner := topology.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
+	owner := planner.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
 	ours := settled.Filter(func(object topology.Object) bool {
 		if user, ok := object.(*topology.User); ok {
 			user.PasswordHash = ""

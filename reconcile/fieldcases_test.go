@@ -15,7 +15,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -178,7 +177,7 @@ func TestAFewBindingsAmongTwentyThousand(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	for i, transport := range []broker.Transport{broker.AMQP, broker.HTTP} {
+	for i, transport := range []reconcile.Transport{reconcile.TransportAMQP, reconcile.TransportHTTP} {
 		s.Transport = transport
 		result := s.holding(fmt.Sprintf("queues: [{name: mine%d, bindings: [{exchange: amq.direct, routingKeys: [a, b, c, d, e]}]}]", i)).run(reconcile.Apply, nil)
 		if got := result.Summary(); got.Create != 6 || got.Undeclared != 20200+6*i || lists.Swap(0) != 2 {
@@ -190,7 +189,7 @@ func TestAFewBindingsAmongTwentyThousand(t *testing.T) {
 func TestTheBrokersDefaultQueueTypeDecidesNothing(t *testing.T) {
 	t.Parallel()
 	b := testbroker.Start(t, testbroker.Options{Config: "default_queue_type = quorum", Plugins: []string{"rabbitmq_management"}})
-	for _, transport := range []broker.Transport{broker.AMQP, broker.HTTP} {
+	for _, transport := range []reconcile.Transport{reconcile.TransportAMQP, reconcile.TransportHTTP} {
 		s := newSiteOn(t, b)
 		s.Transport = transport
 		s.holding("queues: [{name: typed, type: classic}, {name: untyped}]").converge()

@@ -1,13 +1,17 @@
 package reconcile
 
 import (
-	"github.com/sphere-rabbitmq/sprmq/reconcile/importer"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/importer"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 )
 
+// Imported is a topology file made from other tools' files, and what did not carry over.
+type Imported = importer.Result
+
 // Import turns other tools' files into a topology file, without a broker. The one
-// entry of VHosts names the vhost of a file that does not; exchanges are as in importer.Options.
-func Import(options Options, exchanges ...string) (*importer.Result, error) {
+// entry of VHosts names the vhost of a file that does not; exchanges name
+// those of an appsettings file, as SECTION=NAME.
+func Import(options Options, exchanges ...string) (*Imported, error) {
 	files, err := manifest.ReadFiles(options.FS, options.Files)
 	if options.YAML != nil {
 		files = append(files, manifest.File{Name: "TOPOLOGY", Content: options.YAML})

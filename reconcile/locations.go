@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 

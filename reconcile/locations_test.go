@@ -11,7 +11,7 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 )
 
 func peerURI(b *testbroker.Broker) string {

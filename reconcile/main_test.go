@@ -13,7 +13,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 )
 
 func TestMain(m *testing.M) { testbroker.Main(m) }
@@ -37,7 +36,7 @@ func newSiteOn(t *testing.T, b *testbroker.Broker) site {
 // overBoth runs test in parallel over AMQP and over HTTP alone.
 func overBoth(t *testing.T, test func(*testing.T, site)) {
 	t.Parallel()
-	for _, transport := range []broker.Transport{broker.AMQP, broker.HTTP} {
+	for _, transport := range []reconcile.Transport{reconcile.TransportAMQP, reconcile.TransportHTTP} {
 		t.Run(string(transport), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)

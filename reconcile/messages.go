@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )

@@ -7,10 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -30,7 +32,7 @@ func (r *run) withUnfinished(plan *topology.Plan) *topology.Plan {
 			delete(state.Unfinished, change.Target)
 		}
 	}
-	owner, selected := topology.NewOwnership(r.wanted, state.Settled, ""), concerning(r.wanted, r.options.Queues)
+	owner, selected := planner.NewOwnership(r.wanted, state.Settled, ""), concerning(r.wanted, r.options.Queues)
 	for _, ref := range slices.SortedFunc(maps.Keys(state.Unfinished), topology.Ref.Compare) {
 		subject, declared := state.Unfinished[ref].Subject, r.wanted.Get(ref) != nil
 		if (declared || r.options.Migrate && owner.Ours(subject)) && (len(r.options.Queues) == 0 || selected(ref)) {

@@ -12,7 +12,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -29,6 +29,19 @@ var (
 	ErrDrift = errors.New("the broker differs from the file")
 )
 
+// Transport is how queues, exchanges and bindings are written. All else always goes over HTTP.
+type Transport = broker.Transport
+
+// The transports. TransportAuto takes AMQP where it answers and there is enough to write for it to pay.
+const (
+	TransportAuto = broker.Auto
+	TransportAMQP = broker.AMQP
+	TransportHTTP = broker.HTTP
+)
+
+// DefaultTimeout is how long a verb retries transient errors, unless Options.Timeout is set.
+const DefaultTimeout = broker.DefaultPatience
+
 // Options say what to reconcile, and how far a verb may go. The zero value of each is the safe one.
 type Options struct {
 	// Files are files, folders or globs, in FS if that is set. They merge with YAML into one topology.
@@ -42,7 +55,7 @@ type Options struct {
 	Connection rmq.Config
 	// DistrustFile keeps the environment's credentials from an address that only the file names.
 	DistrustFile bool
-	Transport    broker.Transport
+	Transport    Transport
 	// Timeout is how long to wait for the broker: 30 seconds, or 5 minutes for Wait.
 	Timeout time.Duration
 

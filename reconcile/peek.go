@@ -7,7 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
+	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/lint"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -49,7 +51,7 @@ func (r *run) planFromSnapshot(ctx context.Context) (*topology.Plan, error) {
 
 // diff compares the file with the latest snapshot, in which a migration's helpers stand for their subjects.
 func (r *run) diff() *topology.Plan {
-	plan := topology.Diff(r.wanted, r.migrations.Settled, topology.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
+	plan := planner.Diff(r.wanted, r.migrations.Settled, planner.DiffOptions{Prune: r.options.Prune, Operator: r.live.Operator.Name})
 	if len(r.options.Queues) > 0 {
 		keepOnly(plan, concerning(r.wanted, r.options.Queues))
 	}

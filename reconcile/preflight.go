@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 

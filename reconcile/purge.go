@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/lint"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )

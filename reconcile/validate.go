@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/lint"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/lint"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -43,7 +44,7 @@ func (r *run) await(ctx context.Context) (*topology.Plan, error) {
 			r.log.Info("waiting", "for", state)
 		}
 		said = state
-		if err := broker.Pause(ctx, pause); err != nil {
+		if err := sleep.For(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 )
 
 // What errors.Is tells about a publish that failed.

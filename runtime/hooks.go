@@ -3,7 +3,7 @@ package runtime
 import (
 	"context"
 
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 )
 
 // Outgoing is a message about to be published.

@@ -10,7 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 )
 
 // outbox keeps a pipeline for each exchange, so that one which is missing or

@@ -7,7 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 )
 
 // Route is where a publisher's messages go.

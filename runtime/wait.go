@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 )
 
 const (
@@ -17,12 +19,7 @@ type backoff struct{ pause time.Duration }
 // wait reports false if ctx ended first.
 func (b *backoff) wait(ctx context.Context) bool {
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	select {
-	case <-time.After(b.pause/2 + rand.N(b.pause/2)):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+	return sleep.For(ctx, b.pause/2+rand.N(b.pause/2)) == nil
 }
 
 // resetAfter starts afresh only if what began at start lasted a while, so that

@@ -14,7 +14,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -40,7 +39,7 @@ func leadersAreSpread(c cluster) {
 func applyThroughFlakyProxy(c cluster) {
 	options := c.file(slices.Concat(numbered(40, classicQueue), numbered(5, quorumQueue))...)
 	flaky := c.flaky(options)
-	flaky.Transport = broker.HTTP
+	flaky.Transport = reconcile.TransportHTTP
 	c.must(reconcile.Ensure(c.Context(), flaky))
 	_, err := reconcile.Drift(c.Context(), options)
 	c.must(err)
@@ -49,7 +48,7 @@ func applyThroughFlakyProxy(c cluster) {
 // downNodesQueues holds that a queue which cannot answer is neither missing nor empty.
 func downNodesQueues(c cluster) {
 	options, home := c.file("{name: jobs, bindings: [events]}"), c.nodes[2]
-	options.Connection, options.Transport = c.config(2), broker.AMQP
+	options.Connection, options.Transport = c.config(2), reconcile.TransportAMQP
 	options.Connection.Hosts = options.Connection.Hosts[:1]
 	c.converge(options)
 	testbroker.Publish(c, home.Channel(c, c.vhost), "events", "jobs", amqp.Publishing{DeliveryMode: amqp.Persistent})
@@ -79,7 +78,7 @@ func queueLedElsewhereIsCounted(c cluster) {
 	c.must(err)
 	testbroker.Publish(c, leader, "", "jobs", make([]amqp.Publishing, 100)...)
 
-	for _, transport := range []broker.Transport{broker.HTTP, broker.Auto} {
+	for _, transport := range []reconcile.Transport{reconcile.TransportHTTP, reconcile.TransportAuto} {
 		pruning := c.file()
 		pruning.Connection, pruning.Transport, pruning.Prune = c.config(2), transport, true
 		result, err := reconcile.Apply(c.Context(), pruning)

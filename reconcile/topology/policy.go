@@ -2,7 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"regexp"
 )
 
 // KindPolicy describes Policy.
@@ -63,49 +62,6 @@ func (p *Policy) Check() []Diagnostic {
 		return []Diagnostic{p.fault("empty-policy", "definition", "the broker refuses a policy that sets nothing", "add a key to the definition, or remove the policy")}
 	}
 	return nil
-}
-
-// Matcher returns the test of whether the policy covers an object. It fails
-// on a pattern that only the broker's dialect has, such as a look-ahead.
-func (p *Policy) Matcher() (func(Object) bool, error) {
-	pattern, err := regexp.Compile(p.Pattern)
-	if err != nil {
-		return nil, err
-	}
-	scope := cmp.Or(p.ApplyTo, "all")
-	queueType := map[string]QueueType{"classic_queues": Classic, "quorum_queues": Quorum, "streams": Stream}[scope]
-	return func(object Object) bool {
-		switch o := object.(type) {
-		case *Exchange:
-			return o.VHost == p.VHost && (scope == "all" || scope == "exchanges") && pattern.MatchString(o.Name)
-		case *Queue:
-			return o.VHost == p.VHost && (scope == "all" || scope == "queues" || o.Type == queueType) && pattern.MatchString(o.Name)
-		}
-		return false
-	}, nil
-}
-
-// PolicyFinder returns the function that gives the policy in force on a queue
-// or an exchange, or nil. Policies without a Matcher are passed over.
-func (t *Topology) PolicyFinder() func(Object) *Policy {
-	type candidate struct {
-		*Policy
-		covers func(Object) bool
-	}
-	byVHost := map[string][]candidate{}
-	for policy := range All[*Policy](t) {
-		if covers, err := policy.Matcher(); err == nil {
-			byVHost[policy.VHost] = append(byVHost[policy.VHost], candidate{policy, covers})
-		}
-	}
-	return func(object Object) (winner *Policy) {
-		for _, c := range byVHost[object.Info().VHost] {
-			if (winner == nil || c.Priority > winner.Priority) && c.covers(object) {
-				winner = c.Policy
-			}
-		}
-		return winner
-	}
 }
 
 // Ref implements Object.

@@ -2,7 +2,11 @@
 // names of generated objects, the headers on messages, and topic matching.
 package wire
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/sphere-rabbitmq/sprmq/internal/names"
+)
 
 // RetryExchange is where a failed message of queue is sent to wait.
 func RetryExchange(queue string) string { return queue + ".retry" }
@@ -21,13 +25,17 @@ func DeadLetterQueue(queue string) string { return queue + ".dlq" }
 func PartitionExchange(queue string) string { return queue + ".partitions" }
 
 // Partition is the queue that holds partition number index, counted from 0.
-func Partition(queue string, index int) string { return queue + ".p" + strconv.Itoa(index) }
+func Partition(queue string, index int) string { return names.Partition(queue, index) }
 
 // MigrationPrefix starts the name of every object that a migration makes for itself.
-const MigrationPrefix = "sprmq.migration."
+const MigrationPrefix = names.MigrationPrefix
 
-// MigrationLock is the exclusive queue that serialises the migrations of a vhost.
-const MigrationLock = MigrationPrefix + "lock"
+// MigrationLock is the queue that serialises the migrations and deletions of a vhost.
+const MigrationLock = names.MigrationLock
 
 // MaxNameBytes is AMQP's limit on a name, a routing key or an id.
 const MaxNameBytes = 255
+
+// TopicMatches reports whether a topic exchange routes key through a binding
+// with pattern: "*" stands for one word and "#" for any number.
+func TopicMatches(pattern, key string) bool { return names.TopicMatches(pattern, key) }

@@ -10,8 +10,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 

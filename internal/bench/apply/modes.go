@@ -21,11 +21,6 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/graph"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/templates"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
 // These flags shape the part "modes".
@@ -131,13 +126,13 @@ func (r *rig) offlineSteps() []step {
 	const parsing, starting = "a YAML parse", "starting a process"
 	return []step{
 		{name: "init", command: "init", baseline: starting, direct: start, call: func(reconcile.Options) error {
-			if _, found := templates.Get("minimal"); !found {
+			if _, found := reconcile.Template("minimal"); !found {
 				return errors.New("no template")
 			}
 			return nil
 		}},
 		{name: "schema", command: "schema", baseline: starting, direct: start, call: func(reconcile.Options) error {
-			manifest.Schema()
+			reconcile.Schema()
 			return nil
 		}},
 		{name: "validate", command: "validate", baseline: parsing, direct: parse, call: func(o reconcile.Options) error {
@@ -145,12 +140,12 @@ func (r *rig) offlineSteps() []step {
 			return err
 		}},
 		{name: "route", command: "route --vhost=bench0 --exchange=events.0 --routing-key=order.0.placed", baseline: parsing, direct: parse, call: func(o reconcile.Options) error {
-			message := topology.Message{Exchange: "events.0", RoutingKey: "order.0.placed"}
-			_ = graph.Trace(bench.Must(reconcile.Inspect(o)).Topology, vhostName(0), message).String()
+			message := reconcile.Envelope{Exchange: "events.0", RoutingKey: "order.0.placed"}
+			_ = reconcile.Route(bench.Must(reconcile.Inspect(o)).Topology, vhostName(0), message).String()
 			return nil
 		}},
 		{name: "graph", command: "graph", baseline: parsing, direct: parse, call: func(o reconcile.Options) error {
-			graph.New(bench.Must(reconcile.Inspect(o)).Topology, graph.Options{}).Mermaid()
+			reconcile.Draw(bench.Must(reconcile.Inspect(o)).Topology, reconcile.DiagramOptions{}).Mermaid()
 			return nil
 		}},
 		{name: "import", command: "import --file=definitions.json", baseline: "a JSON parse", direct: decode, call: func(o reconcile.Options) error {
@@ -197,7 +192,7 @@ func (r *rig) brokerSteps() []step {
 		},
 		{
 			name: "apply over HTTP", command: "apply --transport=http", baseline: importing, direct: r.importing(),
-			call: with(reconcile.Apply, func(o *reconcile.Options) { o.Transport = broker.HTTP }),
+			call: with(reconcile.Apply, func(o *reconcile.Options) { o.Transport = reconcile.TransportHTTP }),
 		},
 		{
 			name: "destroy", command: "destroy" + consent, call: with(reconcile.Destroy, consenting),

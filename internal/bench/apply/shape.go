@@ -8,7 +8,7 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -79,7 +79,7 @@ type rivals struct {
 
 func (s shape) rivals() (r rivals) {
 	definitions := map[string][]topology.Table{}
-	loaded := manifest.Load([]manifest.File{{Content: []byte(s.yaml())}}, nil).Topology
+	loaded := bench.Must(reconcile.Inspect(reconcile.Options{YAML: []byte(s.yaml())})).Topology
 	add := func(list, method string, row topology.Table, path ...string) {
 		row["vhost"] = topology.Text(path[0])
 		definitions[list] = append(definitions[list], row)

@@ -18,11 +18,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/bench"
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
-	"github.com/sphere-rabbitmq/sprmq/runtime/confirm"
 )
 
 var (
@@ -160,7 +159,7 @@ func (s site) memory(name string, batches ...batch) {
 	}
 	s.prepare("classic", batches...)
 	count := s.ready("from")
-	time.Sleep(broker.StatisticsLag) // a real backlog is older than the statistics that give its size
+	time.Sleep(7 * time.Second) // a real backlog is older than the statistics that give its size
 	command := exec.Command("sprmq", "apply", "--migrate")
 	command.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), rmq.EnvPrefix + "TOPOLOGY=" + file("quorum")}, s.Environment())
 	_, peak := bench.Run(command)

@@ -16,7 +16,6 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/settings"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/graph"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -115,7 +114,7 @@ func stepSummary(r report.Report) string {
 	const commentBytes = 60_000
 	markdown := r.Markdown()
 	for _, plan := range r.Plans {
-		if diagram := report.CodeBlock("mermaid", graph.Changes(plan.Wanted, plan.Plan)); len(markdown)+len(diagram) <= commentBytes {
+		if diagram := report.CodeBlock("mermaid", reconcile.DrawChanges(plan)); len(markdown)+len(diagram) <= commentBytes {
 			markdown += diagram
 		}
 	}

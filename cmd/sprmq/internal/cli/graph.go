@@ -8,7 +8,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/graph"
 )
 
 func (s *session) graph(ctx context.Context) error {
@@ -34,14 +33,14 @@ func (s *session) graph(ctx context.Context) error {
 }
 
 // newGraph draws a blocked plan too: that is when a picture helps most.
-func (s *session) newGraph(ctx context.Context) (*graph.Graph, *reconcile.Result, error) {
-	options := graph.Options{ShowGenerated: s.ShowGenerated, Queues: s.Queues}
+func (s *session) newGraph(ctx context.Context) (*reconcile.Diagram, *reconcile.Result, error) {
+	options := reconcile.DiagramOptions{ShowGenerated: s.ShowGenerated, Queues: s.Queues}
 	if !s.GraphPlan {
 		result, err := reconcile.Inspect(s.Options)
 		if err != nil {
 			return nil, result, err
 		}
-		return graph.New(result.Topology, options), result, nil
+		return reconcile.Draw(result.Topology, options), result, nil
 	}
 	result, err := reconcile.Plan(ctx, s.Options)
 	if err != nil && !errors.Is(err, reconcile.ErrBlocked) {
@@ -51,5 +50,5 @@ func (s *session) newGraph(ctx context.Context) (*graph.Graph, *reconcile.Result
 		return nil, &reconcile.Result{}, fmt.Errorf("%w: a graph shows the plan of one broker; choose it with --location", reconcile.ErrInvalid)
 	}
 	options.Plan = result.Plans[0].Plan
-	return graph.New(result.Plans[0].Wanted, options), result, nil
+	return reconcile.Draw(result.Plans[0].Wanted, options), result, nil
 }

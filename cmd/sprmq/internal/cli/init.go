@@ -9,16 +9,14 @@ import (
 	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/templates"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
 // initFile also writes the schema that the template points at, where it is missing.
 func (s *session) initFile(context.Context) error {
-	content, found := templates.Get(strings.ToLower(cmp.Or(s.Template, "minimal")))
+	content, found := reconcile.Template(strings.ToLower(cmp.Or(s.Template, "minimal")))
 	if !found {
-		names := templates.Names()
+		names := reconcile.Templates()
 		return fmt.Errorf("%w: there is no template %q; %s", reconcile.ErrInvalid, s.Template, topology.Suggest(s.Template, names, "use one of "+strings.Join(names, ", ")))
 	}
 	if s.toStdout() {
@@ -35,8 +33,8 @@ func (s *session) initFile(context.Context) error {
 		return err
 	}
 	fmt.Fprintln(stderr, "Wrote", topology.Show(s.OutputFile))
-	if schema := filepath.Join(folder, templates.SchemaFile); !exists(schema) {
-		if err := os.WriteFile(schema, manifest.Schema(), 0o644); err != nil {
+	if schema := filepath.Join(folder, reconcile.SchemaFile); !exists(schema) {
+		if err := os.WriteFile(schema, reconcile.Schema(), 0o644); err != nil {
 			return err
 		}
 		fmt.Fprintln(stderr, "Wrote", topology.Show(schema), "for editors")

@@ -8,8 +8,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/graph"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -26,7 +24,7 @@ func (s *session) route(context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", reconcile.ErrInvalid, err)
 	}
-	journey := graph.Trace(result.Topology, vhost, message)
+	journey := reconcile.Route(result.Topology, vhost, message)
 	text := journey.String()
 	switch s.Output {
 	case "markdown":
@@ -39,13 +37,13 @@ func (s *session) route(context.Context) error {
 	return s.print(text)
 }
 
-func (s *session) message() (message topology.Message, err error) {
+func (s *session) message() (message reconcile.Envelope, err error) {
 	if s.Exchange == "" && s.RoutingKey == "" {
 		return message, errors.New("route needs a message: give --exchange and --routing-key, or set SPHERE_RABBITMQ_EXCHANGE and SPHERE_RABBITMQ_ROUTING_KEY")
 	}
-	message = topology.Message{Exchange: s.Exchange, RoutingKey: s.RoutingKey}
+	message = reconcile.Envelope{Exchange: s.Exchange, RoutingKey: s.RoutingKey}
 	if s.Headers != "" {
-		if message.Headers, err = manifest.ParseHeaders(s.Headers); err != nil {
+		if message.Headers, err = reconcile.ParseHeaders(s.Headers); err != nil {
 			err = fmt.Errorf("SPHERE_RABBITMQ_HEADERS: %w", err)
 		}
 	}
@@ -53,7 +51,7 @@ func (s *session) message() (message topology.Message, err error) {
 }
 
 // vhostOf finds the one vhost that has the message's exchange.
-func vhostOf(t *topology.Topology, message topology.Message) (string, error) {
+func vhostOf(t *topology.Topology, message reconcile.Envelope) (string, error) {
 	vhosts := slices.DeleteFunc(t.VHosts(), func(vhost string) bool { return t.Exchange(vhost, message.Exchange) == nil })
 	if len(vhosts) == 1 {
 		return vhosts[0], nil

@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/manifest"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
-func (s *session) schema(context.Context) error { return s.print(string(manifest.Schema())) }
+func (s *session) schema(context.Context) error { return s.print(string(reconcile.Schema())) }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
@@ -55,7 +55,7 @@ func Run(ctx context.Context, job Job) error {
 		}
 		next := timetable.Next(time.Now())
 		w.record(judge(r), time.Since(began), next)
-		_ = broker.Pause(ctx, time.Until(next))
+		_ = sleep.For(ctx, time.Until(next))
 	}
 	job.Logger.Info("stopped")
 	return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/broker"
 )
 
 // Settings is everything that a run can be told.
@@ -94,8 +93,8 @@ func (s *Settings) Table() []Setting {
 		{Name: "DEBUG_ONLY", Modes: modes("purge"), Value: onOff(&s.DebugOnly), Help: "Purge debug queues only."},
 		{Name: "EXPECT_PLAN", Modes: modes("apply destroy purge"), Value: text(&s.ExpectPlan), Help: "The digest that plan printed. Any other plan is refused."},
 		{Name: "STRICT", Modes: modes("validate plan apply drift"), Value: onOff(&s.Strict), Help: "Fail on warnings too."},
-		{Name: "TIMEOUT", Modes: modes(online), Value: duration(&s.Timeout), Help: "How long to wait for a broker that does not answer. Default: " + broker.DefaultPatience.String() + "; 5m for wait."},
-		{Name: "TRANSPORT", Modes: modes(planning), Value: choice(&s.Transport, broker.Auto, broker.AMQP, broker.HTTP), Help: "How to write queues, exchanges and bindings. Default: auto."},
+		{Name: "TIMEOUT", Modes: modes(online), Value: duration(&s.Timeout), Help: "How long to wait for a broker that does not answer. Default: " + reconcile.DefaultTimeout.String() + "; 5m for wait."},
+		{Name: "TRANSPORT", Modes: modes(planning), Value: choice(&s.Transport, reconcile.TransportAuto, reconcile.TransportAMQP, reconcile.TransportHTTP), Help: "How to write queues, exchanges and bindings. Default: auto."},
 		{Name: "OUTPUT", Value: choice(&s.Output, "text", "json", "markdown"), Help: "The form of the result. Default: text."},
 		{Name: "OUTPUT_FILE", Value: text(&s.OutputFile), Help: "Write the result here. Default: -, standard output."},
 		{Name: "VERBOSE", Value: onOff(&s.Verbose), Help: "Log each change, and list every undeclared object."},

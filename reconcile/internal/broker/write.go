@@ -1,0 +1,262 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+const (
+	// amqpChannels calls at once let the broker's store commit them in batches.
+	amqpChannels = 384
+	// At most batchSize declarations go out on one channel before an answer is awaited.
+	batchSize = 8
+	// With fewer changes in all, HTTP is done before AMQP has been proven; with fewer in a vhost, before it has connected.
+	proofPaysFrom, connectionPaysFrom = 128, 8
+)
+
+// Operation is one write.
+type Operation struct {
+	// Action is Create or Update, which are alike here, Delete or Purge.
+	Action topology.Action
+	Object topology.Object
+	// IfIdle has the broker refuse to delete a classic queue with a ready message or a consumer.
+	IfIdle bool
+}
+
+func (o Operation) String() string {
+	ref := o.Object.Ref()
+	if ref.Kind.Global || ref.Kind == topology.KindVHost {
+		return fmt.Sprintf("%s %s", o.Action, ref)
+	}
+	return fmt.Sprintf("%s %s in vhost %s", o.Action, ref, topology.Show(ref.VHost))
+}
+
+// stage orders operations: all that is made precedes all that is deleted, which goes in reverse.
+func (o Operation) stage() int {
+	const afterAllPhases = 100
+	if o.Action == topology.Delete {
+		return afterAllPhases - o.Object.Ref().Kind.Phase
+	}
+	return o.Object.Ref().Kind.Phase
+}
+
+// needsAMQP reports whether a URL would have to hold "." or "..".
+func (o Operation) needsAMQP() bool {
+	ref := o.Object.Ref()
+	return dotted(ref.Name, ref.Destination) || o.Action == topology.Delete && dotted(ref.RoutingKey) && ref.Arguments == ""
+}
+
+// takesAMQP is false for deleting a binding with arguments: JSON hides the width of its integers, and an unbind must match it.
+func (o Operation) takesAMQP() bool {
+	ref := o.Object.Ref()
+	return ref.Kind.ListPath == nil && (o.Action != topology.Delete || ref.Arguments == "" || o.needsAMQP())
+}
+
+// Write carries out operations in an order that works, many at once, and calls
+// done, from any goroutine, for each that the broker confirmed. It starts no
+// more after a failure, and returns that failure.
+func (c *Client) Write(ctx context.Context, operations []Operation, done func(Operation)) error {
+	stages := map[int][]Operation{}
+	for _, operation := range operations {
+		stages[operation.stage()] = append(stages[operation.stage()], operation)
+	}
+	w := &writer{Client: c, done: done, overAMQP: c.amqpVHosts(operations)}
+	for _, stage := range slices.Sorted(maps.Keys(stages)) {
+		if slices.ContainsFunc(stages[stage], Operation.makesReplicas) {
+			w.nodes = c.runningNodes(ctx)
+		}
+		if err := inParallel(ctx, w.batches(stages[stage]), amqpChannels, w.writeBatch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// amqpVHosts picks the vhosts that are written over AMQP.
+func (c *Client) amqpVHosts(operations []Operation) map[string]bool {
+	chosen, counts := map[string]bool{}, map[string]int{}
+	for _, operation := range operations {
+		if vhost := operation.Object.Info().VHost; operation.takesAMQP() && c.options.Transport != HTTP {
+			counts[vhost]++
+			pays := len(operations) >= proofPaysFrom && counts[vhost] >= connectionPaysFrom
+			chosen[vhost] = chosen[vhost] || pays || operation.needsAMQP() || c.options.Transport == AMQP
+		}
+	}
+	return chosen
+}
+
+// CheckReach fails if an operation can go over AMQP only, and AMQP is out of reach.
+func (c *Client) CheckReach(ctx context.Context, operations []Operation) error {
+	for _, operation := range operations {
+		if !operation.needsAMQP() {
+			continue
+		}
+		// A vhost that is yet to be made refuses the connection, which shows that the port answers.
+		if _, err := c.writeLink(ctx, operation.Object.Info().VHost); err != nil && !errors.As(err, new(*amqp.Error)) {
+			return fmt.Errorf("%s: %w (%w)", operation, ErrUnaddressable, err)
+		}
+		c.links.close()
+		break
+	}
+	return nil
+}
+
+// AwaitAccess waits, within the patience, for an administrator's permission entry
+// in vhost. While another run makes a vhost, it exists before its maker may use it.
+func (c *Client) AwaitAccess(ctx context.Context, vhost string) {
+	ctx, cancel := context.WithTimeout(ctx, c.options.Patience)
+	defer cancel()
+	user := c.endpoint.Username
+	for attempt := 0; IsNotFound(c.Get(ctx, []string{"permissions", vhost, user}, "", &topology.Table{})); attempt++ {
+		// A user from LDAP or OAuth never gets an entry.
+		if attempt == 0 && c.Get(ctx, []string{"users", user}, "", &topology.Table{}) != nil || sleep.For(ctx, backOff(attempt)) != nil {
+			return
+		}
+		if attempt == 4 {
+			c.options.Logger.Warn("waiting for the user to get permissions in the vhost", "user", user, "vhost", vhost, "for", c.options.Patience)
+		}
+	}
+}
+
+type writer struct {
+	*Client
+	done     func(Operation)
+	overAMQP map[string]bool
+	// nodes are those that run, where the stage makes a replicated queue.
+	nodes []string
+}
+
+// batches spreads operations over the channels. Only declarations for AMQP, in one vhost, share a batch.
+func (w *writer) batches(operations []Operation) (batches [][]Operation) {
+	size := min(batchSize, (len(operations)+amqpChannels-1)/amqpChannels)
+	batchable := func(o Operation) bool {
+		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP[o.Object.Info().VHost] && w.leaderFor(o) == ""
+	}
+	for len(operations) > 0 {
+		first, n := operations[0], 1
+		for n < min(size, len(operations)) && batchable(first) && batchable(operations[n]) && operations[n].Object.Info().VHost == first.Object.Info().VHost {
+			n++
+		}
+		batches, operations = append(batches, operations[:n]), operations[n:]
+	}
+	return batches
+}
+
+// writeBatch awaits only the last answer: a channel works in order, and closes
+// at a failure. A batch that fails is repeated one by one, to find the culprit.
+func (w *writer) writeBatch(ctx context.Context, batch []Operation) error {
+	if len(batch) > 1 && w.pipeline(ctx, batch) == nil {
+		for _, operation := range batch {
+			w.confirmed(operation)
+		}
+		return nil
+	}
+	for _, operation := range batch {
+		if err := w.write(ctx, operation); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *writer) pipeline(ctx context.Context, batch []Operation) error {
+	opened, err := w.writeLink(ctx, batch[0].Object.Info().VHost)
+	if err != nil {
+		return err
+	}
+	return opened.use(ctx, func(channel *amqp.Channel) error {
+		for i, operation := range batch {
+			if err := operation.overAMQP(channel, i < len(batch)-1); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *writer) confirmed(operation Operation) {
+	if w.done != nil {
+		w.done(operation)
+	}
+}
+
+func (w *writer) write(ctx context.Context, operation Operation) error {
+	if err := w.writeEitherWay(ctx, operation); err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if denied, ok := errors.AsType[*amqp.Error](err); IsUnauthorized(err) || ok && denied.Code == amqp.AccessRefused {
+			err = fmt.Errorf("%w; give user %q that permission", err, w.endpoint.Username)
+		}
+		return fmt.Errorf("%s: %w", operation, err)
+	}
+	if operation.Action == topology.Create && operation.Object.Ref().Kind == topology.KindVHost {
+		w.AwaitAccess(ctx, operation.Object.Info().VHost)
+	}
+	w.confirmed(operation)
+	return nil
+}
+
+// writeEitherWay turns to HTTP, which waits out passing faults, whenever AMQP gives no verdict.
+func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error {
+	// If that node has gone meanwhile, any other will do.
+	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
+		return nil
+	}
+	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP[vhost] {
+		opened, err := w.writeLink(ctx, vhost)
+		if err == nil {
+			err = opened.use(ctx, func(channel *amqp.Channel) error { return operation.overAMQP(channel, false) })
+			if err == nil || refusal(err) {
+				return err
+			}
+		} else if w.options.Transport == AMQP {
+			return err
+		}
+		if ctx.Err() != nil {
+			return err
+		}
+		w.fallingBack.Do(func() { w.options.Logger.Warn("writing over HTTP, which is slower than AMQP", "cause", err) })
+	}
+	return w.overHTTP(ctx, operation)
+}
+
+// inParallel runs work on each item, at most limit at once. After a failure
+// it starts no more, and gives the others a moment: those stuck on a dead node would each take a minute.
+func inParallel[T any](ctx context.Context, items []T, limit int, work func(context.Context, T) error) error {
+	const grace = 5 * time.Second
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	var next atomic.Int64
+	var failure atomic.Pointer[error]
+	var workers sync.WaitGroup
+	for range min(limit, len(items)) {
+		workers.Go(func() {
+			for failure.Load() == nil && ctx.Err() == nil {
+				i := int(next.Add(1)) - 1
+				if i >= len(items) {
+					return
+				}
+				if err := work(ctx, items[i]); err != nil && failure.CompareAndSwap(nil, &err) {
+					time.AfterFunc(grace, abandon)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,271 @@
+// Package effective knows RabbitMQ's arguments and policy keys, and works out
+// what is in force on a queue or an exchange. It does no I/O.
+package effective
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// Series is a set of major versions of RabbitMQ.
+type Series uint8
+
+// The series. Where the broker's is not known, what is in force is judged as on V4.
+const (
+	V3 Series = 1 << iota
+	V4
+
+	Everywhere = V3 | V4
+)
+
+// SeriesOf takes a version such as "4.2.5". It is empty for one that the catalogue does not know.
+func SeriesOf(version string) Series {
+	major, _, _ := strings.Cut(version, ".")
+	return map[string]Series{"3": V3, "4": V4}[major]
+}
+
+// Key is one setting, which an argument, a policy or both can give.
+type Key struct {
+	// Name is as a policy spells it, and Argument as an argument does. Either may be empty.
+	Name, Argument string
+	// Type is the zero value of the type that the broker needs. It is nil where several will do.
+	Type topology.Value
+	// On lists the kinds of object that heed it.
+	On []*topology.Kind
+
+	// Queues are the types of queue that take the argument. Nil means all.
+	Queues []topology.QueueType
+	// InPolicy and InOperatorPolicy are the series that take the key there.
+	InPolicy, InOperatorPolicy Series
+	// ArgumentValues and PolicyValues judge a value. Nil takes any.
+	ArgumentValues, PolicyValues Rule
+
+	// skippedFor are the types of queue for which the broker passes over a whole policy that has the key.
+	skippedFor []onQueues
+	// policyWins are the types of queue on which a policy beats the argument.
+	policyWins []onQueues
+	// merge settles two values. Without it an argument beats an operator policy, which beats a policy.
+	merge merger
+}
+
+// onQueues is one type of queue, on some series.
+type onQueues struct {
+	queueType topology.QueueType
+	series    Series
+}
+
+func always(types ...topology.QueueType) (cases []onQueues) {
+	for _, queueType := range types {
+		cases = append(cases, onQueues{queueType, Everywhere})
+	}
+	return cases
+}
+
+func holds(cases []onQueues, queueType topology.QueueType, series Series) bool {
+	return slices.ContainsFunc(cases, func(c onQueues) bool { return c.queueType == queueType && c.series&series != 0 })
+}
+
+// The keys that have no argument, and that sprmq reasons about.
+const (
+	FederationUpstream        = "federation-upstream"
+	FederationUpstreamSet     = "federation-upstream-set"
+	FederationUpstreamPattern = "federation-upstream-pattern"
+)
+
+// FederationKeys are the keys that give an object links.
+var FederationKeys = []string{FederationUpstream, FederationUpstreamSet, FederationUpstreamPattern}
+
+const (
+	classic, quorum, stream = topology.Classic, topology.Quorum, topology.Stream
+
+	longestTTL     = 315_360_000_000 // ten years
+	largestSegment = 3_000_000_000
+
+	number, text, flag = topology.Int(0), topology.Text(""), topology.Bool(false)
+)
+
+var (
+	onQueue    = []*topology.Kind{topology.KindQueue}
+	onExchange = []*topology.Kind{topology.KindExchange}
+	onEither   = []*topology.Kind{topology.KindQueue, topology.KindExchange}
+
+	classicOnly, quorumOnly, streamOnly = []topology.QueueType{classic}, []topology.QueueType{quorum}, []topology.QueueType{stream}
+	notStream                           = []topology.QueueType{classic, quorum}
+
+	overflows      = OneOf("drop-head", "reject-publish", "reject-publish-dlx")
+	strategies     = OneOf("at-most-once", "at-least-once")
+	queueModes     = OneOf("default", "lazy")
+	masterLocators = OneOf("min-masters", "client-local", "random")
+	leaderLocators = OneOf("balanced", "client-local", "least-leaders", "random")
+)
+
+// catalogue holds the keys of the broker, and of the plugins that come with it.
+var catalogue = []*Key{
+	{
+		Name: "message-ttl", Argument: topology.ArgMessageTTL, Type: number, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: between(0, longestTTL), PolicyValues: atLeast(0),
+		skippedFor: always(stream), merge: lower,
+	},
+	{
+		Name: "expires", Argument: topology.ArgExpires, Type: number, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: between(1, longestTTL), PolicyValues: atLeast(1),
+		skippedFor: always(stream), policyWins: []onQueues{{quorum, V3}}, merge: lower,
+	},
+	{
+		Name: "max-length", Argument: topology.ArgMaxLength, Type: number, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: atLeast(0), PolicyValues: atLeast(0),
+		skippedFor: always(stream), merge: lower,
+	},
+	{
+		Name: "max-length-bytes", Argument: topology.ArgMaxLengthBytes, Type: number, On: onQueue,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: atLeast(0), PolicyValues: atLeast(0),
+		policyWins: always(stream), merge: lower,
+	},
+	{
+		Name: "overflow", Argument: topology.ArgOverflow, Type: text, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: overflows, PolicyValues: overflows,
+		skippedFor: always(stream), policyWins: always(quorum),
+	},
+	{
+		Name: "dead-letter-exchange", Argument: topology.ArgDeadLetterExchange, Type: text, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, PolicyValues: anyText, skippedFor: always(stream),
+	},
+	{
+		Name: "dead-letter-routing-key", Argument: topology.ArgDeadLetterRoutingKey, Type: text, On: onQueue, Queues: notStream,
+		InPolicy: Everywhere, PolicyValues: anyText, skippedFor: always(stream),
+	},
+	{
+		Name: "consumer-timeout", Argument: "x-consumer-timeout", Type: number, On: onQueue,
+		InPolicy: Everywhere, PolicyValues: atLeast(0), merge: lower,
+	},
+	{
+		Name: "queue-leader-locator", Argument: ArgLeaderLocator, Type: text, On: onQueue,
+		InPolicy: Everywhere, ArgumentValues: leaderLocators, PolicyValues: leaderLocators, skippedFor: []onQueues{{classic, V3}},
+	},
+	{Argument: topology.ArgQueueType, Type: text, On: onQueue},
+	{Argument: topology.ArgSingleActiveConsumer, Type: flag, On: onQueue, Queues: notStream},
+
+	// Classic queues.
+	{Argument: "x-max-priority", Type: number, On: onQueue, Queues: classicOnly, ArgumentValues: between(0, 255)},
+	{
+		Name: "queue-version", Argument: "x-queue-version", Type: number, On: onQueue, Queues: classicOnly,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: between(1, 2), PolicyValues: between(1, 2),
+	},
+	{
+		Name: "queue-mode", Argument: "x-queue-mode", Type: text, On: onQueue, Queues: classicOnly,
+		InPolicy: Everywhere, ArgumentValues: queueModes, PolicyValues: queueModes, skippedFor: always(quorum, stream),
+	},
+	{
+		Name: "queue-master-locator", Argument: ArgMasterLocator, Type: text, On: onQueue, Queues: classicOnly,
+		InPolicy: Everywhere, InOperatorPolicy: V4, ArgumentValues: masterLocators, PolicyValues: masterLocators, skippedFor: always(quorum, stream),
+	},
+	{Name: "ha-mode", Type: text, On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
+	{Name: "ha-params", On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
+	{Name: "ha-sync-mode", Type: text, On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
+	{Name: "ha-sync-batch-size", Type: number, On: onQueue, InPolicy: V3},
+	{Name: "ha-promote-on-shutdown", Type: text, On: onQueue, InPolicy: V3, skippedFor: always(quorum, stream)},
+	{Name: "ha-promote-on-failure", Type: text, On: onQueue, InPolicy: V3, skippedFor: always(quorum, stream)},
+
+	// Quorum queues.
+	{
+		Name: "delivery-limit", Argument: topology.ArgDeliveryLimit, Type: number, On: onQueue, Queues: quorumOnly,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, PolicyValues: atLeast(0), skippedFor: always(classic, stream), merge: lower,
+	},
+	{
+		Name: "dead-letter-strategy", Argument: topology.ArgDeadLetterStrategy, Type: text, On: onQueue, Queues: quorumOnly,
+		InPolicy: Everywhere, ArgumentValues: strategies, PolicyValues: strategies, skippedFor: always(classic, stream),
+	},
+	{
+		Name: "max-in-memory-length", Argument: "x-max-in-memory-length", Type: number, On: onQueue, Queues: quorumOnly,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: atLeast(0), PolicyValues: atLeast(0),
+		skippedFor: always(classic, stream), merge: lower,
+	},
+	{
+		Name: "max-in-memory-bytes", Argument: "x-max-in-memory-bytes", Type: number, On: onQueue, Queues: quorumOnly,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, ArgumentValues: atLeast(0), PolicyValues: atLeast(0),
+		skippedFor: always(classic, stream), merge: lower,
+	},
+	{Argument: "x-quorum-initial-group-size", Type: number, On: onQueue, Queues: quorumOnly, ArgumentValues: atLeast(1)},
+	{
+		Name: "target-group-size", Argument: "x-quorum-target-group-size", Type: number, On: onQueue,
+		InPolicy: Everywhere, InOperatorPolicy: Everywhere, PolicyValues: atLeast(1), skippedFor: always(classic, stream), merge: higher,
+	},
+
+	// Streams.
+	{
+		Name: "max-age", Argument: topology.ArgMaxAge, Type: text, On: onQueue, Queues: streamOnly,
+		InPolicy: Everywhere, ArgumentValues: age, PolicyValues: age, skippedFor: always(classic, quorum), policyWins: always(stream),
+	},
+	{
+		Name: "initial-cluster-size", Argument: "x-initial-cluster-size", Type: number, On: onQueue, Queues: streamOnly,
+		InPolicy: Everywhere, ArgumentValues: atLeast(1), PolicyValues: atLeast(0), skippedFor: always(classic, quorum), policyWins: always(stream),
+	},
+	{
+		Name: "stream-max-segment-size-bytes", Argument: "x-stream-max-segment-size-bytes", Type: number, On: onQueue, Queues: streamOnly,
+		InPolicy: Everywhere, ArgumentValues: between(0, largestSegment), PolicyValues: between(0, largestSegment),
+		skippedFor: always(classic, quorum), policyWins: always(stream),
+	},
+	{
+		Name: "stream-filter-size-bytes", Argument: ArgFilterSize, Type: number, On: onQueue,
+		InPolicy: Everywhere, ArgumentValues: between(16, 255), PolicyValues: between(16, 255), policyWins: always(stream),
+	},
+
+	// Exchanges and bindings.
+	{Name: "alternate-exchange", Argument: topology.ArgAlternateExchange, Type: text, On: onExchange, InPolicy: Everywhere, PolicyValues: anyText},
+	{Argument: topology.ArgMatch, Type: text, On: []*topology.Kind{topology.KindBinding}},
+
+	// Plugins.
+	{Name: FederationUpstream, Type: text, On: onEither, InPolicy: Everywhere, PolicyValues: anyText},
+	{Name: FederationUpstreamSet, Type: text, On: onEither, InPolicy: Everywhere, PolicyValues: anyText},
+	{Name: FederationUpstreamPattern, Type: text, On: onEither, InPolicy: Everywhere, PolicyValues: anyText},
+	{Name: "shards-per-node", Type: number, On: onExchange, InPolicy: Everywhere},
+	{Name: "routing-key", Type: text, On: onExchange, InPolicy: Everywhere},
+}
+
+// The arguments whose rules differ between series in ways that lint spells out.
+const (
+	ArgLeaderLocator = "x-queue-leader-locator"
+	ArgMasterLocator = "x-queue-master-locator"
+	ArgFilterSize    = "x-stream-filter-size-bytes"
+)
+
+var (
+	byArgument = keysBy(func(key *Key) string { return key.Argument })
+	byName     = keysBy(func(key *Key) string { return key.Name })
+)
+
+func keysBy(spelling func(*Key) string) map[string]*Key {
+	keys := map[string]*Key{}
+	for _, key := range catalogue {
+		if name := spelling(key); name != "" {
+			keys[name] = key
+		}
+	}
+	return keys
+}
+
+// Argument returns nil for a name that the broker does not interpret.
+func Argument(name string) *Key { return byArgument[name] }
+
+// PolicyKey returns nil for a name that no policy takes.
+func PolicyKey(name string) *Key { return byName[name] }
+
+// Arguments lists the names of the arguments, sorted.
+func Arguments() []string { return slices.Sorted(maps.Keys(byArgument)) }
+
+// PolicyKeys lists the names of the policy keys, sorted.
+func PolicyKeys() []string { return slices.Sorted(maps.Keys(byName)) }
+
+// find takes either spelling. A key that a plugin adds counts on queues and exchanges alike.
+func find(name string) *Key {
+	if key := byArgument[name]; key != nil {
+		return key
+	}
+	if key := byName[name]; key != nil {
+		return key
+	}
+	return &Key{Name: name, On: onEither}
+}

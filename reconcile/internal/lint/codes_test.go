@@ -1,0 +1,20 @@
+package lint
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestTheManualHasEveryCode(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/lint.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, code := range slices.Concat(silenceable, []string{codeTestFailed, codeTestUndecided, codeUnknownSilence}) {
+		if !strings.Contains(string(manual), "| `"+code+"` |") {
+			t.Errorf("docs/lint.md has no row for %s", code)
+		}
+	}
+}

@@ -1,0 +1,178 @@
+// Package lint finds what a broker would refuse in a topology, and what it
+// would accept although messages get lost or go astray. It does no I/O.
+package lint
+
+import (
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/routing"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// The codes. Scripts and silence lists match on them, so none is ever reused.
+const (
+	codeRefusedArgument = "refused-argument"
+	codeRefusedPolicy   = "refused-policy"
+	codeTestFailed      = "routing-test-failed"
+	codeTestUndecided   = "routing-test-undecided"
+
+	codeMissingDeadLetterExchange = "missing-dead-letter-exchange"
+	codeUnroutableDeadLetters     = "unroutable-dead-letters"
+	codeMissingAlternateExchange  = "missing-alternate-exchange"
+	codeUselessAlternateExchange  = "useless-alternate-exchange"
+	codeDropsMessages             = "drops-messages"
+	codeDeliveryLimit             = "delivery-limit-drops-messages"
+	codeExpiryCycle               = "expiry-cycle"
+	codeLeadsNowhere              = "exchange-leads-nowhere"
+
+	codeWildcardOnDirect    = "wildcard-on-direct"
+	codeMalformedPattern    = "malformed-topic-pattern"
+	codeMistypedArgument    = "mistyped-argument"
+	codeIneffectiveArgument = "ineffective-argument"
+
+	codeUnusedPolicy       = "unused-policy"
+	codeShadowedPolicy     = "shadowed-policy"
+	codeAmbiguousPolicy    = "ambiguous-policy"
+	codeInapplicablePolicy = "inapplicable-policy"
+	codeOverriddenPolicy   = "overridden-policy"
+	codeOverriddenArgument = "overridden-argument"
+
+	codeNamingRule     = "naming-rule"
+	codeUnknownSilence = "unknown-silence"
+)
+
+// silenceable lists the codes that a warning about an entry can have.
+var silenceable = []string{
+	codeRefusedArgument, codeRefusedPolicy,
+	codeMissingDeadLetterExchange, codeUnroutableDeadLetters, codeMissingAlternateExchange, codeUselessAlternateExchange,
+	codeDropsMessages, codeDeliveryLimit, codeExpiryCycle, codeLeadsNowhere,
+	codeWildcardOnDirect, codeMalformedPattern, codeMistypedArgument, codeIneffectiveArgument,
+	codeUnusedPolicy, codeShadowedPolicy, codeAmbiguousPolicy, codeInapplicablePolicy, codeOverriddenPolicy, codeOverriddenArgument,
+	codeNamingRule,
+}
+
+// Check returns the findings on wanted, and the failures of its routing tests. An
+// error is what every broker would refuse, or a test that fails; the rest are warnings.
+func Check(wanted *topology.Topology) []topology.Diagnostic {
+	l := newLinter(wanted)
+	for _, object := range wanted.Objects() {
+		l.refusals(object)
+		switch o := object.(type) {
+		case *topology.Queue:
+			l.queueArguments(o)
+			l.queueLosses(o)
+			l.queuePolicy(o)
+			l.name(o, l.queuePattern)
+		case *topology.Exchange:
+			l.mistypedArguments(o, o.Arguments)
+			l.alternateExchange(o)
+			l.policyInForce(o, o.Arguments)
+			l.name(o, l.exchangePattern)
+		case *topology.Binding:
+			l.binding(o)
+		}
+		l.silenceList(object)
+	}
+	// These need what the pass above has learnt.
+	for _, object := range wanted.Objects() {
+		switch o := object.(type) {
+		case *topology.Queue:
+			l.queueLimits(o)
+		case *topology.Exchange:
+			l.deadEnd(o)
+		}
+	}
+	for vhost := range l.vhosts {
+		for _, policy := range l.router.In(vhost) {
+			l.judgePolicy(policy)
+		}
+	}
+	l.routingTests()
+	return l.diagnostics()
+}
+
+// CheckVersion returns as errors what Check could only warn of, because it
+// depends on the broker's version, such as "4.2.5". It passes over what live
+// already holds from before an upgrade, as that is not written again.
+func CheckVersion(wanted *topology.Topology, version string, live *topology.Topology) []topology.Diagnostic {
+	var diagnostics []topology.Diagnostic
+	for _, object := range wanted.Objects() {
+		for _, r := range refusalsOf(wanted, object) {
+			if held := live.Get(object.Ref()); r.by == effective.SeriesOf(version) && (held == nil || len(topology.DiffFields(held.Fields(), object.Fields())) > 0) {
+				diagnostics = append(diagnostics, r.diagnostic(topology.Error, "this broker, RabbitMQ "+topology.Show(version)+","))
+			}
+		}
+	}
+	return diagnostics
+}
+
+type linter struct {
+	wanted *topology.Topology
+	router *routing.Router
+	owner  planner.Ownership
+	vhosts map[string]*vhost
+	inflow map[*topology.Queue][]*topology.Binding
+
+	queuePattern, exchangePattern pattern
+	// sinks are the queues that dead letters or unroutable messages reach.
+	sinks map[*topology.Queue]bool
+	// fallbacks are the dead-letter and alternate exchanges, which have rules of their own.
+	fallbacks map[*topology.Exchange]bool
+	// expiries counts the times that the search for cycles has passed each queue.
+	expiries   map[*topology.Queue]int
+	policyUses map[*effective.Policy]*policyUse
+	// nearArguments remembers the remedy for each unknown argument, which many queues may share.
+	nearArguments map[string]string
+	suggestions   int
+
+	findings []*finding
+	byPlace  map[place]*finding
+}
+
+// vhost lists what rules look through in one vhost.
+type vhost struct {
+	// ends are the queues and the exchanges.
+	ends      []topology.Object
+	hasQueues bool
+	// shovelled names the exchanges that a shovel binds a queue of its own to.
+	shovelled map[string]bool
+}
+
+func newLinter(wanted *topology.Topology) *linter {
+	l := &linter{
+		wanted: wanted, router: routing.NewRouter(wanted),
+		owner: planner.NewOwnership(wanted, wanted, ""), vhosts: map[string]*vhost{}, inflow: map[*topology.Queue][]*topology.Binding{},
+		queuePattern: compile("queuePattern", wanted.Naming.Queue), exchangePattern: compile("exchangePattern", wanted.Naming.Exchange),
+		sinks: map[*topology.Queue]bool{}, fallbacks: map[*topology.Exchange]bool{}, expiries: map[*topology.Queue]int{},
+		policyUses: map[*effective.Policy]*policyUse{}, nearArguments: map[string]string{}, byPlace: map[place]*finding{},
+	}
+	for _, object := range l.wanted.Objects() {
+		l.index(object)
+	}
+	return l
+}
+
+func (l *linter) index(object topology.Object) {
+	v := l.vhosts[object.Info().VHost]
+	if v == nil {
+		v = &vhost{shovelled: map[string]bool{}}
+		l.vhosts[object.Info().VHost] = v
+	}
+	switch o := object.(type) {
+	case *topology.Queue:
+		v.ends, v.hasQueues = append(v.ends, o), true
+	case *topology.Exchange:
+		v.ends = append(v.ends, o)
+	case *topology.Binding:
+		if queue := l.wanted.Queue(o.VHost, o.Destination); queue != nil && !o.ToExchange {
+			l.inflow[queue] = append(l.inflow[queue], o)
+		}
+	case *topology.Shovel:
+		v.shovelled[o.Options.Text("src-exchange")] = true
+	}
+}
+
+// othersDeclare reports whether the vhost may hold objects that we cannot see.
+func (l *linter) othersDeclare(vhost string) bool {
+	return len(l.wanted.Ignore[vhost]) > 0 || !l.vhosts[vhost].hasQueues
+}

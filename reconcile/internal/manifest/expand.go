@@ -1,0 +1,286 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+// maxObjects bounds what shorthands such as partitions and default permissions can multiply into.
+const maxObjects = 1_000_000
+
+// expander turns one vhost's entries into objects. What is declared goes in
+// at once; what a shorthand generates waits, so that it can give way to a
+// declared object of the same name.
+type expander struct {
+	*loader
+	topology  *topology.Topology
+	document  *Document
+	vhost     *VirtualHost
+	generated []topology.Object
+	// retryExchanges and sinks name what catches failures, and so takes no default of its own.
+	retryExchanges map[string]topology.Position
+	sinks          map[string]bool
+	// expected holds what the file promised to declare itself.
+	expected []topology.Object
+}
+
+func (l *loader) newExpander(document *Document, vhost *VirtualHost) *expander {
+	return &expander{
+		loader: l, topology: l.manifest.Topology, document: document, vhost: vhost,
+		retryExchanges: map[string]topology.Position{}, sinks: map[string]bool{},
+	}
+}
+
+func (l *loader) expand(document *Document) {
+	t := l.manifest.Topology
+	document.Naming = cmp.Or(document.Naming, &Naming{})
+	t.Naming = topology.NamingRules{Exchange: document.Naming.ExchangePattern, Queue: document.Naming.QueuePattern}
+	l.declareResources(resourceFields(document), "")
+	var expanders []*expander
+	for _, vhost := range document.VirtualHosts {
+		e := l.newExpander(document, vhost)
+		e.expandVHost()
+		expanders = append(expanders, e)
+	}
+	policies := effective.NewPolicies(t.Objects(), 0)
+	for _, e := range expanders {
+		e.checkRetryExchanges(policies)
+	}
+	l.checkBindings()
+	l.checkRetirements()
+}
+
+func (e *expander) expandVHost() {
+	vhost, t := e.vhost, e.topology
+	self := &topology.VHost{
+		Meta: topology.Meta{Source: vhost.Source, VHost: vhost.Name}, Name: vhost.Name,
+		Description: vhost.Description, Tags: vhost.Tags, DefaultQueueType: vhost.DefaultQueueType,
+	}
+	e.declare(self)
+	if len(self.Fields()) > 0 {
+		t.Mentioned = append(t.Mentioned, topology.Scope{Kind: topology.KindVHost, VHost: vhost.Name})
+	}
+	if len(vhost.Ignore) > 0 {
+		if t.Ignore == nil {
+			t.Ignore = map[string][]string{}
+		}
+		t.Ignore[vhost.Name] = vhost.Ignore
+	}
+	for _, test := range vhost.Tests {
+		test.VHost = vhost.Name
+		t.Tests = append(t.Tests, *test)
+	}
+	e.declareResources(resourceFields(vhost), vhost.Name)
+	e.defaultPermissions()
+	e.mesh()
+
+	e.findSinks()
+	delays, entries := map[string]string{}, map[string]*Queue{}
+	for _, queue := range vhost.Queues {
+		if first := entries[queue.Name]; first != nil && e.repeats(first, queue) {
+			continue
+		}
+		entries[queue.Name] = queue
+		e.queue(queue)
+		if queue.Delay != 0 {
+			delays[queue.Name] = e.delayName(queue.Name)
+		}
+	}
+	for _, exchange := range vhost.Exchanges {
+		e.exchange(exchange)
+	}
+	declared := e.declaredBindings()
+	for _, binding := range declared {
+		placed := *binding
+		if !binding.ToExchange {
+			placed.Destination = cmp.Or(delays[binding.Destination], binding.Destination)
+		}
+		e.declare(&placed)
+	}
+	generatedBindings := e.placeGenerated()
+	e.debugQueues(declared, generatedBindings)
+	e.placeGenerated()
+	e.checkExpected()
+}
+
+func (l *loader) declareResources(fields []resourceField, vhost string) {
+	t := l.manifest.Topology
+	for _, f := range fields {
+		if !f.mentioned() {
+			continue
+		}
+		t.Mentioned = append(t.Mentioned, topology.Scope{Kind: f.kind, VHost: vhost})
+		if f.kind.Access && !f.kind.Global { // so that a plan can tell whether the users exist
+			t.Mentioned = append(t.Mentioned, topology.Scope{Kind: topology.KindUser})
+		}
+		for _, resource := range f.items() {
+			resource.Info().VHost = vhost
+			// "limits: {}" says that there are none.
+			if len(resource.Fields()) > 0 {
+				l.declare(resource)
+			}
+		}
+	}
+}
+
+func (e *expander) defaultPermissions() {
+	mentioned := false
+	for _, user := range e.document.Users {
+		rights := cmp.Or(user.Permissions, e.document.DefaultPermissions)
+		if rights != nil && e.roomFor(1, user.At()) {
+			meta := topology.Meta{Source: user.Source, VHost: e.vhost.Name, Origin: &topology.Origin{Block: topology.BlockPermissions, Owner: user.Ref()}}
+			e.topology.Add(&topology.Permission{Meta: meta, User: user.Name, Rights: *rights}) // the vhost's own entry is there already, and stays
+			mentioned = true
+		}
+	}
+	if mentioned {
+		e.topology.Mentioned = append(e.topology.Mentioned, topology.Scope{Kind: topology.KindPermission, VHost: e.vhost.Name})
+	}
+}
+
+func (e *expander) roomFor(objects int, at topology.Position) bool {
+	if len(e.topology.Objects())+len(e.generated)+objects <= maxObjects {
+		return true
+	}
+	if !e.overfull {
+		e.fault("too-complex", at, fmt.Sprintf("the topology grows past %d objects here", maxObjects), "split it over several runs")
+	}
+	e.overfull, e.incomplete = true, true
+	return false
+}
+
+// declare adds an object that the file names. Two files may declare the same one, if they agree.
+func (l *loader) declare(object topology.Object) {
+	ref, at := object.Ref(), object.Info().At("name")
+	l.checkName(object)
+	if checked, ok := object.(topology.Checked); ok {
+		l.faults = append(l.faults, checked.Check()...)
+	}
+	existing := l.manifest.Topology.Add(object)
+	if existing == nil {
+		return
+	}
+	var difference string
+	if diffs := topology.DiffFields(existing.Fields(), object.Fields()); len(diffs) > 0 {
+		difference = topology.Show(diffs[0].Path)
+	} else if user, isUser := object.(*topology.User); isUser {
+		difference = firstDifference(existing.(*topology.User), user, "createOnly", "permissions")
+	}
+	l.duplicate(ref, at, existing.Info().At("name"), difference)
+}
+
+// duplicate reports a second declaration, unless it is in another file and has no difference.
+func (l *loader) duplicate(ref topology.Ref, at, first topology.Position, difference string) {
+	if difference != "" {
+		l.fault("duplicate-"+ref.Kind.Name, at, fmt.Sprintf("%s is also declared at %s, with another %s", ref, first, difference), "declare it once, or make both alike")
+	} else if first.File == at.File {
+		l.fault("duplicate-"+ref.Kind.Name, at, fmt.Sprintf("%s is declared twice, first at %s", ref, first), "remove one of the two")
+	}
+}
+
+func (l *loader) checkName(object topology.Object) {
+	ref, at := object.Ref(), object.Info().At("name")
+	switch {
+	case ref.Kind == topology.KindBinding:
+		if len(ref.RoutingKey) > wire.MaxNameBytes {
+			l.fault("name-too-long", at, fmt.Sprintf("the generated key %.30q... is over %d bytes long", ref.RoutingKey, wire.MaxNameBytes), "shorten the queue's name")
+		}
+	case len(ref.Name) > wire.MaxNameBytes:
+		l.fault("name-too-long", at, fmt.Sprintf("the generated name %.30q... is %d bytes long, and AMQP allows %d", ref.Name, len(ref.Name), wire.MaxNameBytes),
+			"shorten the name that it comes from, or name the generated object yourself")
+	case !ref.Kind.Immutable && (ref.Name == "." || ref.Name == ".."):
+		l.fault("invalid-name", at, "the management API cannot address "+ref.String(), "choose another name")
+	case ref.Kind.Immutable && strings.HasPrefix(ref.Name, "amq."):
+		l.fault("reserved-name", at, ref.String()+` starts with "amq.", which the broker keeps for itself`, "rename it; bindings may use amq.* exchanges without declaring them")
+	case strings.HasPrefix(ref.Name, wire.MigrationPrefix):
+		l.fault("reserved-name", at, fmt.Sprintf("%s starts with %q, which migrations keep for themselves", ref, wire.MigrationPrefix), "rename it")
+	}
+}
+
+// generatedBy describes an object that block generates for owner.
+func generatedBy(owner topology.Object, block topology.Block) topology.Meta {
+	meta := topology.Meta{VHost: owner.Info().VHost, Silence: owner.Info().Silence, Origin: &topology.Origin{Block: block, Owner: owner.Ref()}}
+	meta.Locate("", owner.Info().At(string(block), "name"))
+	return meta
+}
+
+func (e *expander) generate(objects ...topology.Object) {
+	if e.roomFor(len(objects), objects[0].Info().At()) {
+		e.generated = append(e.generated, objects...)
+	}
+}
+
+// placeGenerated adds what has been generated, and returns the bindings among it.
+func (e *expander) placeGenerated() (bindings []*topology.Binding) {
+	for _, object := range e.generated {
+		e.checkName(object)
+		if binding, ok := object.(*topology.Binding); ok {
+			bindings = append(bindings, binding)
+		}
+		existing := e.topology.Add(object)
+		if existing == nil {
+			continue
+		}
+		diffs := topology.DiffFields(existing.Fields(), object.Fields())
+		origin, other := object.Info().Origin, existing.Info().Origin
+		if len(diffs) == 0 && (other == nil || other.Block == origin.Block || origin.Block == topology.BlockDebug) || canStandIn(existing, object) {
+			continue
+		}
+		message := fmt.Sprintf("%s makes %s, which is also declared at %s", origin, object.Ref(), existing.Info().At("name"))
+		if other != nil {
+			message = fmt.Sprintf("%s makes %s, and so does %s at %s", origin, object.Ref(), other, existing.Info().At())
+		}
+		if len(diffs) > 0 {
+			message += ", with another " + topology.Show(diffs[0].Path)
+		}
+		e.fault("generated-name-collision", object.Info().At(), message, "rename one of them; to share a dead-letter queue between queues that differ, declare it yourself")
+	}
+	e.generated = nil
+	return bindings
+}
+
+// canStandIn reports whether a declared object can do the job of a generated one that it differs from.
+func canStandIn(existing, generated topology.Object) bool {
+	block := generated.Info().Origin.Block
+	if other := existing.Info().Origin; other != nil {
+		return block == topology.BlockDebug && other.Block == block
+	}
+	switch declared := existing.(type) {
+	case *topology.Exchange:
+		keyed := declared.Type == topology.Direct || declared.Type == topology.Topic
+		return block == topology.BlockDeadLetter || block == topology.BlockRetry && keyed
+	case *topology.Queue:
+		ttl := generated.(*topology.Queue).Arguments[topology.ArgMessageTTL]
+		return block == topology.BlockDebug || block == topology.BlockUnroutable ||
+			block == topology.BlockDeadLetter && (ttl == nil || topology.Equal(ttl, declared.Arguments[topology.ArgMessageTTL]))
+	}
+	return false
+}
+
+// derive sets an argument that a key of the entry implies. The entry may also spell it out, alike.
+func (e *expander) derive(meta *topology.Meta, arguments topology.Table, key string, value topology.Value, by string) {
+	if written := arguments[key]; written != nil && !topology.Equal(written, value) {
+		e.fault("conflicting-derived-argument", meta.At("arguments."+key), fmt.Sprintf("%s is %s here, but %s makes it %s", key, written, by, value), "remove the argument, or "+by)
+	}
+	arguments[key] = value
+}
+
+func (e *expander) names(kind *topology.Kind) func() []string {
+	return namesIn(e.topology, kind, e.vhost.Name)
+}
+
+func namesIn(t *topology.Topology, kind *topology.Kind, vhost string) func() []string {
+	return func() (names []string) {
+		for _, object := range t.Objects() {
+			if ref := object.Ref(); ref.Kind == kind && ref.VHost == vhost {
+				names = append(names, ref.Name)
+			}
+		}
+		return names
+	}
+}

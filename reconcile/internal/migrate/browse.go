@@ -1,0 +1,172 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
+)
+
+// Choice is what a reader wants done with a message.
+type Choice int
+
+// The choices.
+const (
+	// Skip leaves the message in its queue.
+	Skip Choice = iota
+	// SendBack returns it to the queue that it failed in, with all its retries.
+	SendBack
+)
+
+// Chooser judges one message, and says whether it has seen enough.
+type Chooser func(*amqp.Delivery, wire.Origin) (choice Choice, done bool)
+
+// DeliveryLimit is how often queue lets a message be put back before it drops it.
+func (s *Site) DeliveryLimit(queue *topology.Queue) (limit int64, limited bool) {
+	limit = effective.Unlimited
+	for _, one := range s.policies.On(queue).Cases() {
+		limit = min(limit, one.DeliveryLimit())
+	}
+	return limit, limit != effective.Unlimited
+}
+
+// origin also knows a dead letter of the .NET sprmq, which tells its queue by its routing key alone.
+func (s *Site) origin(delivery *amqp.Delivery, queue string) wire.Origin {
+	origin := wire.ReadOrigin(delivery)
+	if delivery.Headers[wire.HeaderQueue] == nil && origin.Queue != delivery.RoutingKey && queue == wire.DeadLetterQueue(delivery.RoutingKey) {
+		origin.Failure = wire.Failure{Queue: delivery.RoutingKey}
+	}
+	return origin
+}
+
+const (
+	// singles is how many messages are got one by one before a stretch pays: a short look then touches no others.
+	singles = 16
+	// heldAtMost bounds the skipped messages on one channel: the broker looks through them all for each acknowledgement.
+	heldAtMost = 256
+)
+
+// browser goes through one queue.
+type browser struct {
+	*mover
+	site    *Site
+	source  *topology.Queue
+	choose  Chooser
+	limited bool
+	// parked are the channels of earlier movers, which hold what those skipped, and copiedBefore counts their copies.
+	parked       []*amqp.Channel
+	copiedBefore int
+	// seen counts the messages shown to choose, held those that this mover skipped, and turned those sent to the end.
+	total, seen, held, turned int
+	done                      bool
+}
+
+// Browse shows choose the messages that are in queue now, the oldest first, until it says that it is done.
+// It returns how many there were, and how many were sent back. Those that fail again join the end, and are not met.
+func (s *Session) Browse(ctx context.Context, site *Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
+	b := &browser{site: site, source: queue, choose: choose}
+	_, b.limited = site.DeliveryLimit(queue)
+	if b.mover, err = s.newMover(queue.Name, true, b.judge); err != nil {
+		return 0, 0, err
+	}
+	b.progress.log, b.progress.title = s.Log.With("queue", queue.Name), "going through the messages"
+	err = cmp.Or(b.run(ctx), b.flush())
+	b.retire()
+	if b.parked = append(b.parked, b.channel); queue.Type == topology.Classic {
+		slices.Reverse(b.parked) // it sorts what comes back, which is quick at its head
+	}
+	for _, channel := range b.parked {
+		s.letGo(channel, queue.Name)
+	}
+	if replyCode(err) == amqp.AccessRefused {
+		err = fmt.Errorf("%w; this needs the read permission on the queue, and to send messages back the write permission on amq.default", err)
+	}
+	return b.total, max(b.copiedBefore+int(b.copied.Load())-b.turned, 0), err
+}
+
+func (b *browser) run(ctx context.Context) (err error) {
+	if b.total, err = b.waiting(false); err != nil {
+		return err
+	}
+	// A stretch may take more than choose wants, which would spend their deliveries. It makes us a consumer too.
+	inStretches := b.total > singles && !b.limited && !b.source.AutoDelete && b.others == 0
+	for taken := 1; taken > 0 && b.seen < b.total && !b.done && err == nil; {
+		if inStretches && b.seen == singles {
+			usage, err := b.Client.Usage(ctx, b.source.Ref())
+			if b.sizes.toCome = usage.Bytes; err != nil {
+				return err
+			}
+		}
+		taken = 0
+		if left := b.total - b.seen; inStretches && b.seen >= singles {
+			taken, err = b.takeStretch(ctx, min(left, 4*b.seen, b.sizes.window(left)))
+		}
+		if taken == 0 && err == nil { // only a get can tell that the queue has no more
+			taken, err = b.takeOne(ctx)
+		}
+		if err == nil && b.held > heldAtMost && b.copied.Load() > 0 {
+			err = b.changeMover()
+		}
+	}
+	return err
+}
+
+// changeMover goes on with the old one where the broker allows no more channels.
+func (b *browser) changeMover() error {
+	if err := b.flush(); err != nil {
+		return err
+	}
+	b.held = 0
+	next, err := b.newMover(b.queue, true, b.judge)
+	if errors.Is(err, amqp.ErrChannelMax) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	b.retire()
+	b.parked, b.copiedBefore = append(b.parked, b.channel), b.copiedBefore+int(b.copied.Load())
+	next.sizes, next.progress, b.mover = b.sizes, b.progress, next
+	return nil
+}
+
+func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, verdict) {
+	if b.done {
+		return confirm.Message{}, leave
+	}
+	b.seen++
+	b.progress.step(b.total - b.seen)
+	origin := b.site.origin(delivery, b.queue)
+	var choice Choice
+	if choice, b.done = b.choose(delivery, origin); choice == SendBack {
+		publishing := b.republish(delivery)
+		wire.ClearFailure(&publishing)
+		return b.site.addressed(publishing, origin.Queue, origin.Key), forward
+	} else if !b.limited {
+		b.held++
+		return confirm.Message{}, leave
+	}
+	b.turned++ // putting it back would spend a delivery, so a copy joins the end
+	publishing := b.faithful(delivery)
+	wire.RestoreExpiration(&publishing)
+	return b.site.addressed(publishing, b.queue, delivery.RoutingKey), forward
+}
+
+// addressed leads through the default exchange to queue alone. BCC does the
+// routing, so that the message keeps its key, unless another queue has that name.
+func (s *Site) addressed(publishing amqp.Publishing, queue, key string) confirm.Message {
+	delete(publishing.Headers, "CC")
+	if s.live.Queue(s.vhost, key) != nil || strings.HasPrefix(key, "amq.") {
+		return confirm.Message{Key: queue, Publishing: publishing}
+	}
+	publishing.Headers["BCC"] = []any{queue}
+	return confirm.Message{Key: key, Publishing: publishing}
+}
