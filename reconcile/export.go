@@ -2,8 +2,9 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 
-	planner "github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
@@ -12,7 +13,7 @@ import (
 )
 
 // Export writes what the broker holds as a topology file, with no password or
-// hash in it. Files are optional: they lend their broker block and their vhosts.
+// hash in it. Result.Notes lists what a file cannot hold. Files are optional: they lend their broker block and their vhosts.
 func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
 	if len(options.Locations) > 0 && len(options.Files) == 0 && options.YAML == nil {
 		return nil, &Result{}, invalid("LOCATIONS needs the files that name them; set SPHERE_RABBITMQ_TOPOLOGY_FILE")
@@ -32,13 +33,12 @@ func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
 			vhosts = from.wanted.VHosts()
 		}
 	}
-	r, err := from.connect()
+	r, err := from.connect(result)
 	if err != nil {
 		return nil, result, err
 	}
 	defer r.broker.Close()
-	result.Secrets = append(result.Secrets, r.broker.Endpoint().Password)
-	ours, err := r.readForExport(ctx, vhosts)
+	ours, err := r.readForExport(ctx, vhosts, result)
 	if err != nil {
 		return nil, result, err
 	}
@@ -53,7 +53,7 @@ func Export(ctx context.Context, options Options) ([]byte, *Result, error) {
 	return content, result, err
 }
 
-func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Topology, error) {
+func (r *connection) readForExport(ctx context.Context, vhosts []string, result *Result) (*topology.Topology, error) {
 	operator, visible, err := r.broker.Survey(ctx)
 	if err != nil {
 		return nil, err
@@ -66,13 +66,26 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 		vhosts = visible
 	}
 	if !operator.Has("administrator") {
-		r.log.Warn("the export leaves out the kinds that this user's tags cannot read, such as users and operator policies")
+		result.Notes = append(result.Notes, "left out: the kinds that this user's tags cannot read, such as users and operator policies")
 	}
-	if err := r.read(ctx, broker.Extent{VHosts: vhosts, Scopes: operator.Readable(vhosts, !narrowed || r.options.IncludeUsers)}); err != nil {
+	observer := broker.Observer{Client: r.broker, Extent: broker.Extent{VHosts: vhosts, Scopes: broker.Readable(operator, vhosts, !narrowed || r.options.IncludeUsers)}}
+	observed, err := observer.Observe(ctx)
+	if err != nil {
 		return nil, err
 	}
-	settled := r.migrations.Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
-	owner := planner.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
+	settled := observed.Migrations.Settled // an unfinished migration holds bindings, and maybe a queue, in its helpers
+	result.Notes = append(result.Notes, autoDeleteNotes(settled)...)
+	if operator.Has("policymaker") {
+		parameters, err := r.broker.OtherParameters(ctx, vhosts)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range parameters {
+			result.Notes = append(result.Notes, fmt.Sprintf("left out: the parameter %s %s in vhost %s, which a file cannot declare",
+				topology.Show(p.Component), topology.Show(p.Name), topology.Show(p.VHost)))
+		}
+	}
+	owner := plan.NewOwnership(&topology.Topology{Ignore: r.wanted.Ignore}, settled, "")
 	ours := settled.Filter(func(object topology.Object) bool {
 		if user, ok := object.(*topology.User); ok {
 			user.PasswordHash = ""
@@ -84,4 +97,29 @@ func (r *run) readForExport(ctx context.Context, vhosts []string) (*topology.Top
 		ours = ours.Narrow(vhosts)
 	}
 	return ours, nil
+}
+
+// autoDeleteNotes names the auto-delete objects that somebody meant to last. The rest belong to a connection.
+func autoDeleteNotes(live *topology.Topology) (notes []string) {
+	lasting := map[topology.Ref]bool{}
+	for _, object := range live.Objects() {
+		switch o := object.(type) {
+		case *topology.Exchange:
+			lasting[o.Ref()] = lasting[o.Ref()] || o.Durable
+		case *topology.Queue:
+			lasting[o.Ref()] = o.Durable && !o.Exclusive
+		case *topology.Binding:
+			if destination := live.Get(o.To()); destination != nil && !plan.Transient(destination) {
+				lasting[o.From()] = true
+			}
+		}
+	}
+	for _, object := range live.Objects() {
+		fields := object.Fields()
+		ofAPlugin := fields.Table("arguments")["x-internal-purpose"] != nil
+		if ref := object.Ref(); lasting[ref] && fields["autoDelete"] == topology.Bool(true) && !ofAPlugin {
+			notes = append(notes, fmt.Sprintf("left out: %s in vhost %s and its bindings, because it is auto-delete, and so belongs to the client that declares it", ref, topology.Show(ref.VHost)))
+		}
+	}
+	return notes
 }

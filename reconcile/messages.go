@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
+
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
@@ -64,15 +67,24 @@ type Message struct {
 
 // browser is Peek or Replay at work on one queue.
 type browser struct {
-	*run
-	site  *migrate.Site
-	queue *topology.Queue
-	found *QueueMessages
+	*connection
+	operator topology.Operator
+	site     *rules.Site
+	queue    *topology.Queue
+	found    *QueueMessages
+}
+
+// browsing is what Peek and Replay differ in before they meet a message.
+type browsing struct {
+	// onlyLooks is set where every message is put back.
+	onlyLooks bool
+	// byName is set where no other queue matters, so that the vhost need not be listed.
+	byName bool
 }
 
 // browseAll finds and checks every one of options.Queues before it visits any.
 // Files are optional: they lend their brokers and their vhosts. Without them the vhost is the connection's.
-func browseAll(ctx context.Context, options Options, onlyLooks bool, chooser func(browser) migrate.Chooser) (found []*QueueMessages, result *Result, err error) {
+func browseAll(ctx context.Context, options Options, how browsing, chooser func(browser) migrate.Chooser) (found []*QueueMessages, result *Result, err error) {
 	result = &Result{}
 	names := options.Queues
 	if len(names) == 0 {
@@ -86,13 +98,12 @@ func browseAll(ctx context.Context, options Options, onlyLooks bool, chooser fun
 	}
 	var browsers []browser
 	for _, t := range targets {
-		r, err := t.connect()
+		r, err := t.connect(result)
 		if err != nil {
-			return nil, result, t.name(err)
+			return nil, result, err
 		}
 		defer r.broker.Close()
-		result.Secrets = append(result.Secrets, r.broker.Endpoint().Password)
-		more, err := r.findQueues(ctx, names, onlyLooks)
+		more, err := r.findQueues(ctx, names, how)
 		if err != nil {
 			return nil, result, t.name(err)
 		}
@@ -107,29 +118,64 @@ func browseAll(ctx context.Context, options Options, onlyLooks bool, chooser fun
 	return found, result, nil
 }
 
-func (r *run) findQueues(ctx context.Context, names []string, onlyLooks bool) (browsers []browser, err error) {
-	vhosts := r.wanted.VHosts()
-	if len(vhosts) == 0 {
-		if vhosts = r.options.VHosts; len(vhosts) == 0 {
-			vhosts = []string{r.broker.Endpoint().VHost}
+// observeQueues reads the lists after all where a name is not found, to suggest another.
+func (r *connection) observeQueues(ctx context.Context, vhosts, names []string, byName bool) (*plan.Observed, error) {
+	observer := broker.Observer{Client: r.broker, Extent: broker.Extent{VHosts: vhosts, NoBindings: true, Policies: true}}
+	if !r.options.DryRun {
+		observer.WaitsFor = func(string) bool { return true }
+	}
+	if !byName {
+		return observer.Observe(ctx)
+	}
+	for _, vhost := range vhosts {
+		for _, name := range names {
+			observer.Extent.Only = append(observer.Extent.Only, topology.QueueRef(vhost, name))
 		}
 	}
-	if err := r.readBetweenMigrations(ctx, broker.Extent{VHosts: vhosts, NoBindings: true}); err != nil {
-		return nil, err
+	observed, err := observer.Observe(ctx)
+	if err != nil || !observed.Partial {
+		return observed, err
 	}
-	var known []string
-	sites := map[string]*migrate.Site{}
-	for queue := range topology.All[*topology.Queue](r.migrations.Settled) {
-		if known = append(known, queue.Name); !slices.Contains(names, queue.Name) {
-			continue
-		}
-		if sites[queue.VHost] == nil {
-			if sites[queue.VHost], err = migrate.Survey(ctx, r.broker, r.live, queue.VHost, &topology.Topology{}); err != nil {
+	var found []string
+	for queue := range topology.All[*topology.Queue](observed.Topology) {
+		found = append(found, queue.Name)
+		if queue.Type == topology.Quorum && observed.Server.Version == "" { // its delivery limit depends on that
+			if observed.Server.Version, err = r.broker.Version(ctx, queue.VHost); err != nil {
 				return nil, err
 			}
 		}
-		b := browser{run: r, site: sites[queue.VHost], queue: queue, found: &QueueMessages{Location: r.location, VHost: queue.VHost, Queue: queue.Name}}
-		if obstacle := b.obstacle(onlyLooks); obstacle != "" {
+	}
+	if checkNames("QUEUES", names, found) != nil {
+		return r.observeQueues(ctx, vhosts, names, false)
+	}
+	return observed, nil
+}
+
+func (r *connection) findQueues(ctx context.Context, names []string, how browsing) (browsers []browser, err error) {
+	vhosts := r.wanted.VHosts()
+	if len(vhosts) == 0 {
+		vhosts = r.options.VHosts
+	}
+	if len(vhosts) == 0 {
+		vhosts = []string{r.broker.Endpoint().VHost}
+	}
+	observed, err := r.observeQueues(ctx, vhosts, names, how.byName)
+	if err != nil {
+		return nil, err
+	}
+	var known []string
+	sites := map[string]*rules.Site{}
+	for queue := range topology.All[*topology.Queue](observed.Migrations.Settled) {
+		known = append(known, queue.Name)
+		if !slices.Contains(names, queue.Name) {
+			continue
+		}
+		if sites[queue.VHost] == nil {
+			sites[queue.VHost] = rules.Survey(observed.Snapshot, queue.VHost, &topology.Topology{})
+		}
+		found := &QueueMessages{Location: r.location, VHost: queue.VHost, Queue: queue.Name}
+		b := browser{connection: r, operator: observed.Operator, site: sites[queue.VHost], queue: queue, found: found}
+		if obstacle := b.obstacle(how.onlyLooks); obstacle != "" {
 			return nil, fmt.Errorf("%w: %s %s", ErrBlocked, queue.Ref(), obstacle)
 		}
 		browsers = append(browsers, b)
@@ -154,7 +200,7 @@ func (b browser) obstacle(onlyLooks bool) string {
 }
 
 func (b browser) browse(ctx context.Context, choose migrate.Chooser) error {
-	session, err := migrate.Open(ctx, b.migrateOptions(), b.queue.VHost)
+	session, err := migrate.Open(ctx, migrate.Options{Client: b.broker, Operator: b.operator, Patience: b.options.DrainTimeout, Log: b.log}, b.queue.VHost)
 	if err != nil {
 		return err
 	}

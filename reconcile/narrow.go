@@ -35,6 +35,9 @@ func checkQueueNames(targets []*target, queues []string) error {
 	for _, t := range targets {
 		for queue := range topology.All[*topology.Queue](t.wanted) {
 			known = append(known, queue.Name)
+			if queue.Origin != nil && queue.Origin.Block == topology.BlockPartitions {
+				known = append(known, queue.Origin.Owner.Name)
+			}
 		}
 		for _, retired := range t.wanted.Retired {
 			if retired.Kind == topology.KindQueue {
@@ -43,32 +46,4 @@ func checkQueueNames(targets []*target, queues []string) error {
 		}
 	}
 	return checkNames("QUEUES", queues, known)
-}
-
-// concerning selects the named queues and what they cannot work without: what
-// they generate, the bindings into all those, those bindings' exchanges, and their vhosts.
-func concerning(wanted *topology.Topology, queues []string) func(topology.Ref) bool {
-	named := func(ref topology.Ref) bool {
-		return ref.Kind == topology.KindQueue && slices.Contains(queues, ref.Name)
-	}
-	kept := map[topology.Ref]bool{}
-	for _, object := range wanted.Objects() {
-		if origin := object.Info().Origin; named(object.Ref()) || origin != nil && named(origin.Owner) {
-			kept[object.Ref()], kept[topology.VHostRef(object.Info().VHost)] = true, true
-		}
-	}
-	for binding := range topology.All[*topology.Binding](wanted) {
-		if kept[binding.Ref()] || kept[binding.To()] && !binding.ToExchange && binding.Origin == nil {
-			kept[binding.Ref()], kept[binding.From()], kept[binding.To()] = true, true, true
-		}
-	}
-	return func(ref topology.Ref) bool {
-		return kept[ref] || named(ref) || ref.Kind == topology.KindBinding && !ref.ToExchange && slices.Contains(queues, ref.Destination)
-	}
-}
-
-// keepOnly drops from plan all that selected refuses.
-func keepOnly(plan *topology.Plan, selected func(topology.Ref) bool) {
-	plan.Changes = slices.DeleteFunc(plan.Changes, func(change topology.Change) bool { return !selected(change.Target) })
-	plan.Undeclared = slices.DeleteFunc(plan.Undeclared, func(ref topology.Ref) bool { return !selected(ref) })
 }

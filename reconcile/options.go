@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/engine"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -22,9 +23,9 @@ var (
 	// ErrInvalid is for a file or an option; Result.Diagnostics has a file's faults.
 	ErrInvalid = errors.New("invalid input")
 	// ErrBlocked is for a plan that needs a switch, or that no switch allows.
-	ErrBlocked = errors.New("the plan is blocked")
+	ErrBlocked = engine.ErrBlocked
 	// ErrNotApproved is for a destructive verb without its consent, and for a plan other than ExpectPlan.
-	ErrNotApproved = errors.New("not approved")
+	ErrNotApproved = engine.ErrNotApproved
 	// ErrDrift is how Drift says that the broker differs from the file.
 	ErrDrift = errors.New("the broker differs from the file")
 )
@@ -72,7 +73,7 @@ type Options struct {
 	DrainTimeout time.Duration
 	// Prune deletes the undeclared objects of declared vhosts.
 	Prune bool
-	// AllowDestructive permits Destroy, Purge, and deleting a queue with messages or consumers.
+	// AllowDestructive permits Destroy, Purge, and the changes that would drop messages or cut off clients.
 	AllowDestructive bool
 	// Approve is asked before Destroy or Purge goes on. Nil is a no.
 	Approve func(*Result) bool
@@ -94,6 +95,8 @@ type Result struct {
 	Topology *topology.Topology
 	// Plans has one plan for each location, or a single one. It is empty where the run ended before planning.
 	Plans []*BrokerPlan
+	// Notes list what Export left out.
+	Notes []string
 	// Secrets are the passwords and hashes that the run knows, for a caller that must mask them.
 	Secrets []string
 }

@@ -19,7 +19,7 @@ const (
 // Peek shows the oldest selected messages of each of options.Queues, and leaves them there.
 // It fails with ErrBlocked for a quorum queue whose delivery limit a look would spend.
 func Peek(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
-	return browseAll(ctx, options, true, func(b browser) migrate.Chooser {
+	return browseAll(ctx, options, browsing{onlyLooks: true, byName: true}, func(b browser) migrate.Chooser {
 		return func(delivery *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
 			if selection.picks(origin) {
 				b.found.Messages = append(b.found.Messages, Message{

@@ -14,7 +14,7 @@ import (
 // that each failed in, and to no other, with all their retries. It takes only
 // those that are there when it starts. With DryRun it counts them, as Peek would.
 func Replay(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
-	return browseAll(ctx, options, options.DryRun, func(b browser) migrate.Chooser {
+	return browseAll(ctx, options, browsing{onlyLooks: options.DryRun}, func(b browser) migrate.Chooser {
 		picked := 0
 		b.found.Picked = map[string]int{}
 		return func(_ *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
@@ -22,7 +22,7 @@ func Replay(ctx context.Context, options Options, selection Selection) ([]*Queue
 				return migrate.Skip, false
 			}
 			home := topology.QueueRef(b.queue.VHost, origin.Queue)
-			if b.live.Get(home) == nil || home == b.queue.Ref() {
+			if b.site.Live.Get(home) == nil || home == b.queue.Ref() {
 				b.found.Stranded++
 				return migrate.Skip, false
 			}

@@ -23,6 +23,14 @@ func (r *Result) whole() *topology.Plan {
 	return whole
 }
 
+// changes lists those of all brokers.
+func (r *Result) changes() (changes []topology.Change) {
+	for _, plan := range r.Plans {
+		changes = append(changes, plan.Changes...)
+	}
+	return changes
+}
+
 // Summary counts the changes of every plan.
 func (r *Result) Summary() topology.Summary { return r.whole().Summary() }
 
@@ -36,7 +44,7 @@ func (r *Result) Drifted() bool {
 
 // Count gives the number of changes with an outcome.
 func (r *Result) Count(outcome topology.Outcome) (count int) {
-	for _, change := range r.whole().Changes {
+	for _, change := range r.changes() {
 		if change.Outcome == outcome {
 			count++
 		}

@@ -25,6 +25,11 @@ var builtinExchanges = map[string]ExchangeType{
 	"amq.rabbitmq.trace": Topic, "amq.rabbitmq.log": Topic, "amq.rabbitmq.event": Topic,
 }
 
+// BuiltinExchanges lists the exchanges that every vhost has and that clients publish to by name.
+func BuiltinExchanges() []string {
+	return []string{"amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic"}
+}
+
 // Exchange routes messages.
 type Exchange struct {
 	Meta

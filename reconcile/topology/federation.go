@@ -15,6 +15,12 @@ var KindFederationUpstream = &Kind{
 	},
 }
 
+// With this option, a link that stops leaves its queue at the upstream. Otherwise it deletes it, backlog and all.
+const (
+	CleanupMode  = "resource-cleanup-mode"
+	CleanupNever = Text("never")
+)
+
 // BlockMesh generates an upstream for each other location.
 const BlockMesh Block = "mesh"
 
@@ -24,6 +30,8 @@ type FederationUpstream struct {
 	Name    string   `yaml:"name" format:"name" doc:"The name that a policy refers to."`
 	URI     []string `yaml:"uri" format:"secret" doc:"The upstream's AMQP URI, or one for each of its nodes."`
 	Options Table    `yaml:"options,omitempty" doc:"RabbitMQ's upstream keys, such as ack-mode and expires."`
+	// NewOptions join Options whenever the upstream is written. An upstream that differs in nothing else is left without them.
+	NewOptions Table `yaml:"-"`
 }
 
 // Ref implements Object.
@@ -33,7 +41,17 @@ func (f *FederationUpstream) Ref() Ref {
 
 // Fields implements Object.
 func (f *FederationUpstream) Fields() Table {
-	return Table{"uri": listOf[URI](f.URI), "options": f.Options}
+	return Table{"uri": listOf[URI](f.URI), "options": f.NewOptions.With(f.Options)}
+}
+
+// Over implements Partial.
+func (f *FederationUpstream) Over(live Object) Object {
+	plain := *f
+	plain.NewOptions = nil
+	if len(DiffFields(live.Fields(), plain.Fields())) == 0 {
+		return &plain
+	}
+	return f
 }
 
 // Check implements Checked.
@@ -48,7 +66,7 @@ func (f *FederationUpstream) Path() []string {
 
 // Body implements Resource.
 func (f *FederationUpstream) Body() Table {
-	return Table{"value": f.Options.With(Table{"uri": oneOrList(f.URI)})}
+	return Table{"value": f.NewOptions.With(f.Options).With(Table{"uri": oneOrList(f.URI)})}
 }
 
 // checkURIs refuses what the broker would, before anything changes: its refusal quotes the password.

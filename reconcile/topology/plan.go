@@ -28,7 +28,7 @@ const (
 	AllowDestructive Switch = "ALLOW_DESTRUCTIVE"
 )
 
-// Plan is plain data, so that what was reviewed is what runs.
+// Plan is plain data, so that what was reviewed is what runs. Read back from its JSON it has the same Digest.
 type Plan struct {
 	// Changes are ordered by their targets.
 	Changes []Change `json:"changes"`
@@ -49,14 +49,44 @@ type Change struct {
 	// Implied changes need no call: the broker deletes the target with its queue, exchange or vhost.
 	Implied bool `json:"implied,omitempty"`
 	// Load is what a queue held when the plan was made.
-	Load    *Load    `json:"load,omitempty"`
-	Blocked *Blocker `json:"blocked,omitempty"`
+	Load *Load `json:"load,omitempty"`
+	// Impact is what this kind of step can do to messages.
+	Impact Impact `json:"impact,omitzero"`
+	// Effects name the queues and exchanges whose settings change with this step.
+	Effects []Effect `json:"effects,omitempty"`
+	// Turn orders the steps on a vhost's policies, which take effect one by one. It counts from 1.
+	Turn int `json:"turn,omitempty"`
+	// Blocked is the first reason why the change may not run, and AlsoBlocked has the others.
+	Blocked     *Blocker  `json:"blocked,omitempty"`
+	AlsoBlocked []Blocker `json:"alsoBlocked,omitempty"`
 	// Outcome is set by applying the plan.
 	Outcome Outcome `json:"outcome,omitempty"`
 
 	// From is the object on the broker, and To the one wanted. Either may be nil.
 	From Object `json:"-"`
 	To   Object `json:"-"`
+}
+
+// Block adds a reason why the change may not run.
+func (c *Change) Block(blocker Blocker) {
+	if c.Blocked == nil {
+		c.Blocked = &blocker
+	} else {
+		c.AlsoBlocked = append(c.AlsoBlocked, blocker)
+	}
+}
+
+// Blockers lists every reason why the change may not run.
+func (c *Change) Blockers() []Blocker {
+	if c.Blocked == nil {
+		return nil
+	}
+	return append([]Blocker{*c.Blocked}, c.AlsoBlocked...)
+}
+
+// Identity is equal for two changes exactly when they do the same. A plan's Digest is made of these.
+func (c *Change) Identity() string {
+	return fmt.Sprintf("%s %q %s %v", c.Action, c.Target.VHost, c.Target, c.Fields)
 }
 
 // Outcome is what became of a change.
@@ -89,16 +119,22 @@ type Load struct {
 	Consumers int `json:"consumers"`
 	// Unknown is set where no figure can prove the queue empty: a stream, or a queue whose node is down.
 	Unknown bool `json:"unknown,omitempty"`
+	// ConsumersUnknown is set where neither the queue itself nor the statistics could be asked.
+	ConsumersUnknown bool `json:"consumersUnknown,omitempty"`
 }
 
 // Idle reports whether deleting the queue would take nothing from anybody.
 func (l Load) Idle() bool { return l == Load{} }
 
 func (l Load) String() string {
+	messages, consumers := Count(l.Messages, "message"), Count(l.Consumers, "consumer")
 	if l.Unknown {
-		return "an unknown number of messages, " + Count(l.Consumers, "consumer")
+		messages = "an unknown number of messages"
 	}
-	return Count(l.Messages, "message") + ", " + Count(l.Consumers, "consumer")
+	if l.ConsumersUnknown {
+		consumers = "an unknown number of consumers"
+	}
+	return messages + ", " + consumers
 }
 
 // Count gives "1 queue" or "2 queues".
@@ -147,7 +183,7 @@ func (p *Plan) Drifted() bool { return len(p.Changes)+len(p.Undeclared) > 0 }
 func (p *Plan) Digest() string {
 	hash := sha256.New()
 	for _, change := range p.Changes {
-		fmt.Fprintf(hash, "%s %q %s %v\n", change.Action, change.Target.VHost, change.Target, change.Fields)
+		fmt.Fprintln(hash, change.Identity())
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
 }

@@ -1,5 +1,5 @@
 // Package topology is the model that a file and a broker both become, and the
-// plan that leads from one to the other. It does no I/O.
+// plan that leads from one to the other, as data. It does no I/O.
 package topology
 
 import (

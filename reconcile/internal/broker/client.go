@@ -1,4 +1,4 @@
-// Package broker reads a broker's state, and writes changes to it over AMQP or HTTP.
+// Package broker observes a broker, and writes changes to it over AMQP or HTTP. It holds every path of the management API.
 package broker
 
 import (
@@ -45,7 +45,9 @@ type Client struct {
 	// Each of these says its piece once.
 	waiting, fallingBack sync.Once
 
-	links links
+	links   links
+	slashes slashProbe
+	marks   logMarks
 }
 
 // New returns a Client that must be closed.

@@ -17,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
-
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -54,7 +52,12 @@ func dotted(names ...string) bool { return slices.Contains(names, ".") || slices
 
 // Get decodes one answer of the management API, without statistics, into target.
 func (c *Client) Get(ctx context.Context, path []string, query string, target any) error {
-	content, err := c.call(ctx, http.MethodGet, c.address(path)+"?disable_stats=true"+query, nil)
+	return c.getStatistics(ctx, path, "disable_stats=true"+query, target)
+}
+
+// getStatistics is Get with statistics, where the broker keeps any.
+func (c *Client) getStatistics(ctx context.Context, path []string, query string, target any) error {
+	content, err := c.call(ctx, http.MethodGet, c.address(path)+"?"+query, nil)
 	if err != nil {
 		return err
 	}
@@ -85,43 +88,32 @@ func (c *Client) address(path []string) string {
 	return strings.Join(parts, "/")
 }
 
-// viaLibrary runs one rabbit-hole call with our context, connections, retries and errors.
-func (c *Client) viaLibrary(ctx context.Context, use func(*rabbithole.Client) (*http.Response, error)) error {
-	library, err := rabbithole.NewTLSClient(c.endpoint.ManagementURL, "", "", libraryTransport{ctx, c})
-	if err != nil {
-		return err
-	}
-	response, err := use(library)
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		return wrapped.Err
-	}
-	if err != nil {
-		return err
-	}
-	return response.Body.Close()
-}
-
-type libraryTransport struct {
-	ctx    context.Context
-	client *Client
-}
-
-func (t libraryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	body, err := io.ReadAll(cmp.Or(request.Body, io.ReadCloser(http.NoBody)))
-	if err == nil {
-		_, err = t.client.call(t.ctx, request.Method, request.URL.String(), body)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody, Request: request}, nil
-}
-
-// call retries passing faults. Every write of ours is safe to repeat.
+// call makes sure that a request reaches the object that it names.
 func (c *Client) call(ctx context.Context, method, address string, body []byte) ([]byte, error) {
-	if path, _, _ := strings.Cut(address, "?"); dotted(strings.Split(path, "/")...) {
+	path, _, _ := strings.Cut(strings.TrimPrefix(address, c.endpoint.ManagementURL), "?")
+	if dotted(strings.Split(path, "/")...) {
 		return nil, ErrUnaddressable
 	}
+	if !strings.Contains(path, "%2F") {
+		return c.retrying(ctx, method, address, body)
+	}
+	if method != http.MethodGet {
+		if err := c.checkSlashes(ctx); err != nil {
+			return nil, err
+		}
+		return c.retrying(ctx, method, address, body)
+	}
+	checked := make(chan error, 1) // a read does no harm, so it need not wait a round trip for the check
+	go func() { checked <- c.checkSlashes(ctx) }()
+	content, err := c.retrying(ctx, method, address, body)
+	if _, answered := errors.AsType[*APIError](err); err != nil && !answered {
+		return nil, err
+	}
+	return content, cmp.Or(<-checked, err)
+}
+
+// retrying tries again after transient errors. Every write of ours is safe to repeat.
+func (c *Client) retrying(ctx context.Context, method, address string, body []byte) ([]byte, error) {
 	var deadline time.Time
 	for attempt := 0; ; attempt++ {
 		content, err := c.callInTurn(ctx, func() ([]byte, error) {

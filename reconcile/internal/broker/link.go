@@ -66,9 +66,6 @@ func (c *Client) readLink(ctx context.Context, vhost string) (*link, error) {
 }
 
 func (c *Client) linkTo(ctx context.Context, vhost string) (*link, error) {
-	if c.options.Transport == HTTP {
-		return nil, errors.New("TRANSPORT is http")
-	}
 	if err := c.links.unusable.Load(); err != nil {
 		return nil, *err
 	}
@@ -86,6 +83,9 @@ func (c *Client) linkTo(ctx context.Context, vhost string) (*link, error) {
 }
 
 func (c *Client) openLink(ctx context.Context, vhost string) (*link, error) {
+	if c.options.Transport == HTTP {
+		return nil, errors.New("TRANSPORT is http")
+	}
 	if c.options.Transport == Auto {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, promptly)

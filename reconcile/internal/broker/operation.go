@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
@@ -10,6 +11,19 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
+
+// WriteOn is Write for one operation, on the caller's channel wherever AMQP can do it.
+func (c *Client) WriteOn(ctx context.Context, channel *amqp.Channel, operation Operation) (err error) {
+	if operation.takesAMQP() {
+		err = operation.overAMQP(channel, false)
+	} else {
+		err = c.overHTTP(ctx, operation)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", operation, err)
+	}
+	return nil
+}
 
 // overAMQP heeds noWait for declarations only.
 func (o Operation) overAMQP(channel *amqp.Channel, noWait bool) (err error) {
@@ -63,7 +77,7 @@ func (c *Client) overHTTP(ctx context.Context, o Operation) error {
 			"internal": topology.Bool(exchange.Internal), "arguments": exchange.Arguments.With(nil),
 		})
 	}
-	return c.viaLibrary(ctx, func(api *rabbithole.Client) (*http.Response, error) {
+	return c.writeViaLibrary(ctx, func(api *rabbithole.Client) (*http.Response, error) {
 		switch object := o.Object.(type) {
 		case *topology.Queue:
 			switch {

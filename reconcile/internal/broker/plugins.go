@@ -11,9 +11,9 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 )
 
-// LacksPlugin reports whether the broker is known to run without a plugin. It
+// lacksPlugin reports whether the broker is known to run without a plugin. It
 // cannot tell for a user without the monitoring tag, or where statistics are off.
-func (c *Client) LacksPlugin(ctx context.Context, plugin string) bool {
+func (c *Client) lacksPlugin(ctx context.Context, plugin string) bool {
 	// A broker has no statistics for its first five seconds, and for five more
 	// its list of running applications is partial. The enabled plugins never are.
 	const firstStatistics = 8 * time.Second

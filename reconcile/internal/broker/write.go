@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -30,8 +34,10 @@ type Operation struct {
 	// Action is Create or Update, which are alike here, Delete or Purge.
 	Action topology.Action
 	Object topology.Object
-	// IfIdle has the broker refuse to delete a classic queue with a ready message or a consumer.
+	// IfIdle fails with ErrInUse, in place of deleting a queue that has a ready message or a consumer.
 	IfIdle bool
+	// Turn, if set, has it written after the operations of its vhost and stage that have a lower one.
+	Turn int
 }
 
 func (o Operation) String() string {
@@ -51,11 +57,7 @@ func (o Operation) stage() int {
 	return o.Object.Ref().Kind.Phase
 }
 
-// needsAMQP reports whether a URL would have to hold "." or "..".
-func (o Operation) needsAMQP() bool {
-	ref := o.Object.Ref()
-	return dotted(ref.Name, ref.Destination) || o.Action == topology.Delete && dotted(ref.RoutingKey) && ref.Arguments == ""
-}
+func (o Operation) needsAMQP() bool { return plan.NeedsAMQP(o.Action, o.Object.Ref()) }
 
 // takesAMQP is false for deleting a binding with arguments: JSON hides the width of its integers, and an unbind must match it.
 func (o Operation) takesAMQP() bool {
@@ -71,7 +73,12 @@ func (c *Client) Write(ctx context.Context, operations []Operation, done func(Op
 	for _, operation := range operations {
 		stages[operation.stage()] = append(stages[operation.stage()], operation)
 	}
-	w := &writer{Client: c, done: done, overAMQP: c.amqpVHosts(operations)}
+	w := &writer{Client: c, done: done, overAMQP: c.amqpVHosts(operations), newVHosts: map[string]bool{}}
+	for _, operation := range operations {
+		if ref := operation.Object.Ref(); ref.Kind == topology.KindVHost && operation.Action == topology.Create {
+			w.newVHosts[ref.Name] = true
+		}
+	}
 	for _, stage := range slices.Sorted(maps.Keys(stages)) {
 		if slices.ContainsFunc(stages[stage], Operation.makesReplicas) {
 			w.nodes = c.runningNodes(ctx)
@@ -96,22 +103,6 @@ func (c *Client) amqpVHosts(operations []Operation) map[string]bool {
 	return chosen
 }
 
-// CheckReach fails if an operation can go over AMQP only, and AMQP is out of reach.
-func (c *Client) CheckReach(ctx context.Context, operations []Operation) error {
-	for _, operation := range operations {
-		if !operation.needsAMQP() {
-			continue
-		}
-		// A vhost that is yet to be made refuses the connection, which shows that the port answers.
-		if _, err := c.writeLink(ctx, operation.Object.Info().VHost); err != nil && !errors.As(err, new(*amqp.Error)) {
-			return fmt.Errorf("%s: %w (%w)", operation, ErrUnaddressable, err)
-		}
-		c.links.close()
-		break
-	}
-	return nil
-}
-
 // AwaitAccess waits, within the patience, for an administrator's permission entry
 // in vhost. While another run makes a vhost, it exists before its maker may use it.
 func (c *Client) AwaitAccess(ctx context.Context, vhost string) {
@@ -133,12 +124,27 @@ type writer struct {
 	*Client
 	done     func(Operation)
 	overAMQP map[string]bool
+	// newVHosts have no queue yet when their policies are written, so those need not take turns.
+	newVHosts map[string]bool
 	// nodes are those that run, where the stage makes a replicated queue.
 	nodes []string
 }
 
-// batches spreads operations over the channels. Only declarations for AMQP, in one vhost, share a batch.
+// batches spreads operations over the channels. Those of one vhost that take turns share a batch, and so may its declarations for AMQP.
 func (w *writer) batches(operations []Operation) (batches [][]Operation) {
+	inTurn := map[string][]Operation{}
+	operations = slices.DeleteFunc(operations, func(o Operation) bool {
+		vhost := o.Object.Info().VHost
+		takesTurns := o.Turn > 0 && !w.newVHosts[vhost]
+		if takesTurns {
+			inTurn[vhost] = append(inTurn[vhost], o)
+		}
+		return takesTurns
+	})
+	for _, batch := range inTurn {
+		slices.SortFunc(batch, func(a, b Operation) int { return a.Turn - b.Turn })
+		batches = append(batches, batch)
+	}
 	size := min(batchSize, (len(operations)+amqpChannels-1)/amqpChannels)
 	batchable := func(o Operation) bool {
 		return o.Action == topology.Create && o.takesAMQP() && w.overAMQP[o.Object.Info().VHost] && w.leaderFor(o) == ""
@@ -156,7 +162,7 @@ func (w *writer) batches(operations []Operation) (batches [][]Operation) {
 // writeBatch awaits only the last answer: a channel works in order, and closes
 // at a failure. A batch that fails is repeated one by one, to find the culprit.
 func (w *writer) writeBatch(ctx context.Context, batch []Operation) error {
-	if len(batch) > 1 && w.pipeline(ctx, batch) == nil {
+	if len(batch) > 1 && batch[0].takesAMQP() && w.pipeline(ctx, batch) == nil {
 		for _, operation := range batch {
 			w.confirmed(operation)
 		}
@@ -191,10 +197,16 @@ func (w *writer) confirmed(operation Operation) {
 	}
 }
 
+// notIdle matches the broker's refusal to delete a classic queue that is in use.
+var notIdle = regexp.MustCompile(`not empty|in use`)
+
 func (w *writer) write(ctx context.Context, operation Operation) error {
 	if err := w.writeEitherWay(ctx, operation); err != nil {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
+		}
+		if operation.IfIdle && (hasStatus(err, http.StatusBadRequest) || refusal(err)) && notIdle.MatchString(err.Error()) {
+			err = fmt.Errorf("%w: %w", ErrInUse, err)
 		}
 		if denied, ok := errors.AsType[*amqp.Error](err); IsUnauthorized(err) || ok && denied.Code == amqp.AccessRefused {
 			err = fmt.Errorf("%w; give user %q that permission", err, w.endpoint.Username)
@@ -210,6 +222,11 @@ func (w *writer) write(ctx context.Context, operation Operation) error {
 
 // writeEitherWay turns to HTTP, which waits out passing faults, whenever AMQP gives no verdict.
 func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error {
+	if queue, ok := operation.Object.(*topology.Queue); ok && operation.IfIdle && !operation.guarded() {
+		if err := w.lastLook(ctx, queue); err != nil {
+			return err
+		}
+	}
 	// If that node has gone meanwhile, any other will do.
 	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
 		return nil

@@ -1,7 +1,9 @@
 package effective
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -12,6 +14,18 @@ const Unlimited = math.MaxInt64
 
 // DefaultDeliveryLimit is that of a quorum queue from RabbitMQ 4 on.
 const DefaultDeliveryLimit = 20
+
+// Governing lists the policies that may be in force, and that have a key which the object heeds.
+func (f InForce) Governing() (policies []*Policy) {
+	candidates := []*Policy{f.Policy, f.Operator}
+	for _, rival := range f.Rivals {
+		candidates = append(candidates, rival.Policy)
+	}
+	heeded := func(name string) bool { return slices.Contains(find(name).On, f.object.Ref().Kind) }
+	return slices.DeleteFunc(candidates, func(policy *Policy) bool {
+		return policy == nil || !slices.ContainsFunc(slices.Collect(maps.Keys(policy.Definition)), heeded)
+	})
+}
 
 // Limit gives a length, a size or a time, or Unlimited. A stream's max-age is in seconds.
 func (f InForce) Limit(name string) int64 {

@@ -119,6 +119,7 @@ func (e *expander) mesh() {
 			e.fault("missing-federation-uri", peer.At("name"), fmt.Sprintf("a mesh cannot reach location %s", peer.Name), "add federationUri to its location block")
 		}
 		upstream := &topology.FederationUpstream{Meta: meta, Name: peer.Name, Options: block.Options}
+		upstream.NewOptions = topology.Table{topology.CleanupMode: topology.CleanupNever}
 		for _, uri := range peer.FederationURI {
 			address, query, _ := strings.Cut(uri, "?")
 			if address = strings.TrimSuffix(address, "/"); strings.Count(address, "/") != len("//") {

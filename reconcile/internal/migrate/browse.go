@@ -11,7 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
@@ -30,17 +30,8 @@ const (
 // Chooser judges one message, and says whether it has seen enough.
 type Chooser func(*amqp.Delivery, wire.Origin) (choice Choice, done bool)
 
-// DeliveryLimit is how often queue lets a message be put back before it drops it.
-func (s *Site) DeliveryLimit(queue *topology.Queue) (limit int64, limited bool) {
-	limit = effective.Unlimited
-	for _, one := range s.policies.On(queue).Cases() {
-		limit = min(limit, one.DeliveryLimit())
-	}
-	return limit, limit != effective.Unlimited
-}
-
-// origin also knows a dead letter of the .NET sprmq, which tells its queue by its routing key alone.
-func (s *Site) origin(delivery *amqp.Delivery, queue string) wire.Origin {
+// originOf also knows a dead letter of the .NET sprmq, which tells its queue by its routing key alone.
+func originOf(delivery *amqp.Delivery, queue string) wire.Origin {
 	origin := wire.ReadOrigin(delivery)
 	if delivery.Headers[wire.HeaderQueue] == nil && origin.Queue != delivery.RoutingKey && queue == wire.DeadLetterQueue(delivery.RoutingKey) {
 		origin.Failure = wire.Failure{Queue: delivery.RoutingKey}
@@ -58,7 +49,7 @@ const (
 // browser goes through one queue.
 type browser struct {
 	*mover
-	site    *Site
+	site    *rules.Site
 	source  *topology.Queue
 	choose  Chooser
 	limited bool
@@ -72,7 +63,7 @@ type browser struct {
 
 // Browse shows choose the messages that are in queue now, the oldest first, until it says that it is done.
 // It returns how many there were, and how many were sent back. Those that fail again join the end, and are not met.
-func (s *Session) Browse(ctx context.Context, site *Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
+func (s *Session) Browse(ctx context.Context, site *rules.Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
 	b := &browser{site: site, source: queue, choose: choose}
 	_, b.limited = site.DeliveryLimit(queue)
 	if b.mover, err = s.newMover(queue.Name, true, b.judge); err != nil {
@@ -144,12 +135,12 @@ func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, verdict) {
 	}
 	b.seen++
 	b.progress.step(b.total - b.seen)
-	origin := b.site.origin(delivery, b.queue)
+	origin := originOf(delivery, b.queue)
 	var choice Choice
 	if choice, b.done = b.choose(delivery, origin); choice == SendBack {
 		publishing := b.republish(delivery)
 		wire.ClearFailure(&publishing)
-		return b.site.addressed(publishing, origin.Queue, origin.Key), forward
+		return b.addressed(publishing, origin.Queue, origin.Key), forward
 	} else if !b.limited {
 		b.held++
 		return confirm.Message{}, leave
@@ -157,14 +148,14 @@ func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, verdict) {
 	b.turned++ // putting it back would spend a delivery, so a copy joins the end
 	publishing := b.faithful(delivery)
 	wire.RestoreExpiration(&publishing)
-	return b.site.addressed(publishing, b.queue, delivery.RoutingKey), forward
+	return b.addressed(publishing, b.queue, delivery.RoutingKey), forward
 }
 
 // addressed leads through the default exchange to queue alone. BCC does the
 // routing, so that the message keeps its key, unless another queue has that name.
-func (s *Site) addressed(publishing amqp.Publishing, queue, key string) confirm.Message {
+func (b *browser) addressed(publishing amqp.Publishing, queue, key string) confirm.Message {
 	delete(publishing.Headers, "CC")
-	if s.live.Queue(s.vhost, key) != nil || strings.HasPrefix(key, "amq.") {
+	if b.site.Live.Queue(b.vhost, key) != nil || strings.HasPrefix(key, "amq.") {
 		return confirm.Message{Key: queue, Publishing: publishing}
 	}
 	publishing.Headers["BCC"] = []any{queue}

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
@@ -56,7 +57,7 @@ func forgetExpiry(delivery *amqp.Delivery) {
 	}
 	latest, _ := deaths[0].(amqp.Table)
 	queue, _ := latest["queue"].(string)
-	if !IsHelper(queue) {
+	if !journal.IsHelper(queue) {
 		return
 	}
 	delivery.Exchange, _ = latest["exchange"].(string)

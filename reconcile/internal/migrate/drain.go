@@ -12,6 +12,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -55,12 +56,12 @@ type drain struct {
 
 // backlogMover polls a queue that a consumer's leaving would delete, or that has an exclusive consumer.
 func (g *gated) backlogMover(ctx context.Context) (*mover, error) {
-	usage, err := g.Client.Usage(ctx, g.subject)
+	usage, err := g.Client.Usage(ctx, g.Subject)
 	if err != nil {
 		return nil, err
 	}
 	for poll := g.queue.AutoDelete; ; poll = true {
-		out, err := g.newMover(g.queue.Name, poll, g.carry(g.name(roleHold), false))
+		out, err := g.newMover(g.queue.Name, poll, g.carry(g.Name(journal.Hold), false))
 		if err != nil {
 			return nil, err
 		}
@@ -80,11 +81,11 @@ func (g *gated) backlogMover(ctx context.Context) (*mover, error) {
 func (d *drain) start(ctx context.Context) error {
 	d.active, d.progressed, d.fewestReady, d.fewestHeld = time.Now(), time.Now(), everything, everything
 	if d.returning {
-		held, err := d.look(d.name(roleHold))
+		held, err := d.look(d.Name(journal.Hold))
 		if err != nil {
 			return err
 		}
-		if err := write(ctx, d.Session, topology.Delete, d.link(roleReturn, d.queue.Name)); err != nil {
+		if err := write(ctx, d.Session, topology.Delete, d.Link(journal.Return, d.queue.Name)); err != nil {
 			return err
 		}
 		d.behind, d.returning = held.Messages, false
@@ -94,7 +95,7 @@ func (d *drain) start(ctx context.Context) error {
 
 // growing reports whether messages pile up past the gate. Such a queue is best left untouched: moved out and back, its backlog would be overtaken.
 func (d *drain) growing(ctx context.Context) (bool, error) {
-	if d.idle || !d.differs() || len(d.site.Feeders(d.subject)) > 0 {
+	if d.idle || !d.differs() || len(d.site.Feeders(d.Subject)) > 0 {
 		return false, nil
 	}
 	before, err := d.look(d.queue.Name)
@@ -174,7 +175,7 @@ func (d *drain) note(fewest *int, count int) {
 // A quorum queue counts every consumer that holds a message, cancelled or not,
 // so with none it need not wait for its statistics, unless it may hold dead letters on their way out.
 func (d *drain) prove(ctx context.Context) error {
-	strategy, _ := d.site.text(d.queue, topology.ArgDeadLetterStrategy)
+	strategy, _ := d.site.Text(d.queue, topology.ArgDeadLetterStrategy)
 	counted := d.queue.Type == topology.Quorum && (strategy != "at-least-once" || !d.differs())
 	if d.out.others == 0 && (counted || d.direct && !d.differs()) {
 		return nil
@@ -187,9 +188,9 @@ func (d *drain) prove(ctx context.Context) error {
 		return nil
 	}
 	answering := *d.queue
-	answering.Down = false // that was when it was listed; Loads judges its state afresh
-	loads, err := d.Client.Loads(ctx, []*topology.Queue{&answering}, broker.Glance)
-	if load := loads[d.subject]; load.Unknown {
+	answering.Down = false // that was when it was listed; Load judges its state afresh
+	load, err := d.Client.Load(ctx, &answering)
+	if load.Unknown {
 		d.trouble = "the broker cannot say how many messages it holds; is its node down?"
 	} else if load.Messages > 0 {
 		d.note(&d.fewestHeld, load.Messages)
@@ -224,7 +225,7 @@ func (d *drain) finish(ctx context.Context) error {
 	if err == nil && (rebound || taken+waiting > 0) {
 		d.active, err = time.Now(), errNotEmpty
 	} else if err == nil {
-		d.Log.Debug("migration step", "done", "prove "+d.subject.String()+" empty")
+		d.Log.Debug("migration step", "done", "prove "+d.Subject.String()+" empty")
 	}
 	return err
 }
@@ -234,9 +235,9 @@ func (d *drain) fits(context.Context) error {
 	if !d.differs() {
 		return nil
 	}
-	held, err := d.look(d.name(roleHold))
-	if reason := d.site.overflow(d.wanted, held.Messages, d.heldBytes); reason != "" {
-		return &Refusal{d.subject, reason}
+	held, err := d.look(d.Name(journal.Hold))
+	if reason := d.site.Overflow(d.wanted, held.Messages, d.heldBytes); reason != "" {
+		return &Refusal{d.Subject, reason}
 	}
 	return err
 }
@@ -246,7 +247,7 @@ func (d *drain) reorder(ctx context.Context) error {
 	if d.behind == 0 {
 		return nil
 	}
-	turn, err := d.newMover(d.name(roleHold), false, d.carry(d.name(roleHold), false))
+	turn, err := d.newMover(d.Name(journal.Hold), false, d.carry(d.Name(journal.Hold), false))
 	if err != nil {
 		return err
 	}
@@ -282,7 +283,7 @@ func whileEmpty(ctx context.Context, queues []*gated, swap func(context.Context)
 			troubled.trouble = arriving
 		}
 		if time.Since(troubled.progressed) > troubled.Patience {
-			err = &Refusal{troubled.subject, fmt.Sprintf("it did not fall quiet within %s (DRAIN_TIMEOUT): %s", troubled.Patience, troubled.trouble)}
+			err = &Refusal{troubled.Subject, fmt.Sprintf("it did not fall quiet within %s (DRAIN_TIMEOUT): %s", troubled.Patience, troubled.trouble)}
 			break
 		}
 		if time.Since(said) > 5*progressEvery {

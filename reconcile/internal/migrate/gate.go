@@ -11,6 +11,8 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -21,8 +23,8 @@ const ripening = 1200 * time.Millisecond
 // again from any state that an interruption leaves.
 type gated struct {
 	*Session
-	helpers
-	site *Site
+	journal.Helpers
+	site *rules.Site
 	// queue is as the broker has it now, and wanted as it should be. For a feeder they are alike.
 	queue, wanted *topology.Queue
 	// idle is set where it had neither messages nor consumers, and consumed where it had the latter.
@@ -45,30 +47,30 @@ func differ(from, to topology.Object) bool {
 }
 
 func (g *gated) gate() *topology.Exchange {
-	gate := g.fanout(roleGate)
-	gate.Internal, gate.Arguments = true, record(g.queue).With(topology.Table{topology.ArgAlternateExchange: topology.Text(g.name(roleInflow))})
+	gate := g.Fanout(journal.Gate)
+	gate.Internal, gate.Arguments = true, journal.Record(g.queue).With(topology.Table{topology.ArgAlternateExchange: topology.Text(g.Name(journal.Inflow))})
 	return gate
 }
 
 // probe has the broker judge the new definition, and this user's right to the old queue.
 func (g *gated) probe(ctx context.Context) error {
 	trial := *g.wanted
-	trial.Name = g.name(roleProbe)
+	trial.Name = g.Name(journal.Probe)
 	if err := g.perform(ctx, broker.Operation{Action: topology.Create, Object: g.queue}); replyCode(err) == amqp.AccessRefused {
 		return err
 	}
-	var journal []*topology.Exchange
-	if g.site.Unfinished[g.subject] == nil {
-		journal = append(journal, g.gate())
+	var marker []*topology.Exchange
+	if g.site.Unfinished[g.Subject] == nil {
+		marker = append(marker, g.gate())
 	}
-	if err := write(ctx, g.Session, topology.Create, journal...); err != nil {
+	if err := write(ctx, g.Session, topology.Create, marker...); err != nil {
 		return err
 	}
 	verdict := cmp.Or(write(ctx, g.Session, topology.Delete, &trial), write(ctx, g.Session, topology.Create, &trial))
 	if err := write(ctx, g.Session, topology.Delete, &trial); err != nil {
 		return cmp.Or(verdict, err)
 	}
-	return cmp.Or(verdict, write(ctx, g.Session, topology.Delete, journal...))
+	return cmp.Or(verdict, write(ctx, g.Session, topology.Delete, marker...))
 }
 
 // build makes the helpers that are missing. The gate is opened before the
@@ -84,25 +86,25 @@ func (g *gated) build(ctx context.Context) error {
 	if !g.idle && (g.queue.Type == topology.Quorum || g.wanted.Type == topology.Quorum) {
 		storeType = topology.Quorum
 	}
-	inflow := g.store(roleInflow, storeType)
-	inflow.Arguments[topology.ArgDeadLetterExchange] = topology.Text(g.name(roleHold)) // a message's own time to live runs here too
+	inflow := g.Store(journal.Inflow, storeType)
+	inflow.Arguments[topology.ArgDeadLetterExchange] = topology.Text(g.Name(journal.Hold)) // a message's own time to live runs here too
 	if storeType == topology.Quorum {
 		inflow.Arguments[topology.ArgDeadLetterStrategy] = topology.Text("at-least-once")
 	}
 	objects := []topology.Object{g.gate()}
-	for _, shield := range g.site.shield(g.helpers) {
+	for _, shield := range g.site.Shield(g.Helpers) {
 		objects = append(objects, shield)
 	}
-	objects = append(objects, g.store(roleHold, storeType), inflow, g.fanout(roleHold), g.fanout(roleInflow), g.fanout(roleReturn), g.link(roleHold, g.name(roleHold)))
-	if spill := g.link(roleInflow, inflow.Name); g.site.live.Get(spill.Ref()) == nil {
-		objects = append(objects, g.link(roleGate, g.queue.Name), spill)
+	objects = append(objects, g.Store(journal.Hold, storeType), inflow, g.Fanout(journal.Hold), g.Fanout(journal.Inflow), g.Fanout(journal.Return), g.Link(journal.Hold, g.Name(journal.Hold)))
+	if spill := g.Link(journal.Inflow, inflow.Name); g.site.Live.Get(spill.Ref()) == nil {
+		objects = append(objects, g.Link(journal.Gate, g.queue.Name), spill)
 	}
-	objects = slices.DeleteFunc(objects, func(object topology.Object) bool { return g.site.live.Get(object.Ref()) != nil })
+	objects = slices.DeleteFunc(objects, func(object topology.Object) bool { return g.site.Live.Get(object.Ref()) != nil })
 	if err := write(ctx, g.Session, topology.Create, objects...); err != nil {
 		return err
 	}
-	g.returning = g.site.live.Get(g.link(roleReturn, g.queue.Name).Ref()) != nil
-	if storeType == topology.Quorum || g.queue.Type == topology.Quorum && g.site.Unfinished[g.subject] != nil {
+	g.returning = g.site.Live.Get(g.Link(journal.Return, g.queue.Name).Ref()) != nil
+	if storeType == topology.Quorum || g.queue.Type == topology.Quorum && g.site.Unfinished[g.Subject] != nil {
 		g.ripeAt = time.Now().Add(ripening)
 	}
 	return nil
@@ -111,12 +113,12 @@ func (g *gated) build(ctx context.Context) error {
 // divert leads the queue's bindings through the gate, and says whether there were any.
 // The broker gives a queue one copy however many paths reach it.
 func (g *gated) divert(ctx context.Context) (bool, error) {
-	direct, err := g.Client.BindingsTo(ctx, g.subject)
+	direct, err := g.Client.BindingsTo(ctx, g.Subject)
 	if err != nil {
 		return false, err
 	}
-	direct = slices.DeleteFunc(direct, func(binding *topology.Binding) bool { return strings.HasPrefix(binding.Exchange, g.prefix()) })
-	return len(direct) > 0, g.rebind(ctx, moved(direct, leadingTo, g.journal()), direct)
+	direct = slices.DeleteFunc(direct, func(binding *topology.Binding) bool { return strings.HasPrefix(binding.Exchange, g.Prefix()) })
+	return len(direct) > 0, g.rebind(ctx, journal.Moved(direct, journal.LeadingTo, g.Journal()), direct)
 }
 
 // shut turns all routed traffic to the inflow queue, in one step.
@@ -127,7 +129,7 @@ func (g *gated) shut(ctx context.Context) error {
 	if err := sleep.For(ctx, time.Until(g.ripeAt)); err != nil {
 		return err
 	}
-	return g.rebind(ctx, nil, []*topology.Binding{g.link(roleGate, g.queue.Name)})
+	return g.rebind(ctx, nil, []*topology.Binding{g.Link(journal.Gate, g.queue.Name)})
 }
 
 // swap replaces the queue, which must have been proven empty.

@@ -14,6 +14,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -83,15 +84,14 @@ func TestBrokerRefusesTheNewArguments(t *testing.T) {
 	defer client.Close()
 	live, err := client.Read(t.Context(), broker.Extent{VHosts: []string{s.vhost}})
 	must(t, err)
-	place, err := migrate.Survey(t.Context(), client, live, s.vhost, &topology.Topology{})
-	must(t, err)
+	place := rules.Survey(live, s.vhost, &topology.Topology{})
 	session, err := migrate.Open(t.Context(), migrate.Options{Client: client, Operator: live.Operator, Log: s.Logger}, s.vhost)
 	must(t, err)
 	defer session.Close()
 
 	sleepy := *live.Queue(s.vhost, "jobs")
 	sleepy.Arguments = topology.Table{"x-queue-mode": topology.Text("sleepy")}
-	err = session.Prepare(t.Context(), place, []migrate.Job{{To: &sleepy}})
+	err = session.Prepare(t.Context(), place, []*migrate.Job{{To: &sleepy}})
 	if refusal, ok := errors.AsType[*migrate.Refusal](err); !ok || !strings.Contains(refusal.Reason, "x-queue-mode") {
 		t.Fatalf("got %v", err)
 	}

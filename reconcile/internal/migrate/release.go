@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -16,7 +17,7 @@ func (g *gated) release(ctx context.Context) error {
 	err := inTurn(ctx, g.gather, g.refill, g.restore, g.dismantle)
 	if err == nil && g.lost > 0 {
 		return fmt.Errorf("%s was replaced, but lost %s that came through the default exchange as it was deleted; have their publisher send them again",
-			g.subject, topology.Count(g.lost, "message"))
+			g.Subject, topology.Count(g.lost, "message"))
 	} else if err == nil {
 		g.Log.Info("messages are back in the queue", "queue", g.queue.Name, "moved", g.returned, "took", time.Since(g.started).Round(time.Millisecond).String())
 	}
@@ -25,7 +26,7 @@ func (g *gated) release(ctx context.Context) error {
 
 // gather keeps the order when a half-emptied queue stays: the rest of its backlog joins the older part first.
 func (g *gated) gather(ctx context.Context) error {
-	held, err := g.look(g.name(roleHold))
+	held, err := g.look(g.Name(journal.Hold))
 	if err != nil || g.returning || held.Messages == 0 {
 		return err
 	}
@@ -42,33 +43,33 @@ func (g *gated) gather(ctx context.Context) error {
 }
 
 func (g *gated) refill(ctx context.Context) error {
-	if err := write(ctx, g.Session, topology.Create, g.link(roleReturn, g.queue.Name)); err != nil {
+	if err := write(ctx, g.Session, topology.Create, g.Link(journal.Return, g.queue.Name)); err != nil {
 		return err
 	}
 	space := newRoom(g.Session, g.site, g.queue)
-	if err := g.empty(ctx, roleHold, space, nil); err != nil {
+	if err := g.empty(ctx, journal.Hold, space, nil); err != nil {
 		return err
 	}
-	if overflow, _ := g.site.text(g.queue, topology.ArgOverflow); space != nil && !strings.HasPrefix(overflow, "reject") {
+	if overflow, _ := g.site.Text(g.queue, topology.ArgOverflow); space != nil && !strings.HasPrefix(overflow, "reject") {
 		// New traffic pushes old messages out of such a queue, migration or not.
 		space.overflows = func(waited time.Duration) bool { return !g.consumed || waited > g.Patience/2 }
 	}
-	if err := g.empty(ctx, roleInflow, space, g.open); err != nil {
+	if err := g.empty(ctx, journal.Inflow, space, g.open); err != nil {
 		return err
 	}
-	return g.empty(ctx, roleHold, space, nil)
+	return g.empty(ctx, journal.Hold, space, nil)
 }
 
 // empty moves a helper's messages into the queue until it has none left, ready or unacknowledged.
 // Only movers consume a helper, and a quorum queue counts one until it holds nothing.
 func (g *gated) empty(ctx context.Context, role string, space *room, first func(context.Context, *mover) error) error {
 	for deadline := time.Now().Add(g.Patience); ; {
-		state, err := g.look(g.name(role))
+		state, err := g.look(g.Name(role))
 		switch {
 		case err != nil:
 			return err
 		case state.Consumers > 0 && time.Now().After(deadline):
-			return fmt.Errorf("something else consumes the helper queue %s; close it", g.name(role))
+			return fmt.Errorf("something else consumes the helper queue %s; close it", g.Name(role))
 		case state.Consumers > 0: // a killed run's, until the broker notices
 			err = sleep.For(ctx, lull)
 		case state.Messages == 0 && first == nil:
@@ -84,11 +85,11 @@ func (g *gated) empty(ctx context.Context, role string, space *room, first func(
 }
 
 func (g *gated) moveHome(ctx context.Context, role string, space *room, first func(context.Context, *mover) error) error {
-	usage, err := g.Client.Usage(ctx, topology.QueueRef(g.vhost, g.name(role)))
+	usage, err := g.Client.Usage(ctx, topology.QueueRef(g.vhost, g.Name(role)))
 	if err != nil {
 		return err
 	}
-	in, err := g.newMover(g.name(role), false, g.carry(g.name(roleReturn), true))
+	in, err := g.newMover(g.Name(role), false, g.carry(g.Name(journal.Return), true))
 	if err != nil {
 		return err
 	}
@@ -96,8 +97,8 @@ func (g *gated) moveHome(ctx context.Context, role string, space *room, first fu
 		in.close()
 		g.returned += int(in.copied.Load())
 	}()
-	in.progress.log, in.progress.title = g.Log.With("queue", g.queue.Name), map[string]string{roleHold: "moving the backlog back", roleInflow: "moving new arrivals in"}[role]
-	if in.sizes.toCome = usage.Bytes; role == roleHold && g.heldBytes > 0 { // statistics lag
+	in.progress.log, in.progress.title = g.Log.With("queue", g.queue.Name), map[string]string{journal.Hold: "moving the backlog back", journal.Inflow: "moving new arrivals in"}[role]
+	if in.sizes.toCome = usage.Bytes; role == journal.Hold && g.heldBytes > 0 { // statistics lag
 		in.sizes.toCome, g.heldBytes = max(usage.Bytes, g.heldBytes), 0
 	}
 	ripe := false
@@ -150,7 +151,7 @@ func (g *gated) open(ctx context.Context, in *mover) error {
 		}
 	}
 	opened := make(chan error, 1)
-	go func() { opened <- g.rebind(ctx, []*topology.Binding{g.link(roleGate, g.queue.Name)}, nil) }()
+	go func() { opened <- g.rebind(ctx, []*topology.Binding{g.Link(journal.Gate, g.queue.Name)}, nil) }()
 	for {
 		taken, err := in.pass(ctx, everything)
 		if err != nil || len(opened) > 0 {
@@ -162,25 +163,25 @@ func (g *gated) open(ctx context.Context, in *mover) error {
 }
 
 func (g *gated) restore(ctx context.Context) error {
-	inbound, err := g.Client.BindingsTo(ctx, g.journal())
+	inbound, err := g.Client.BindingsTo(ctx, g.Journal())
 	if err != nil {
 		return err
 	}
-	return g.rebind(ctx, moved(inbound, leadingTo, g.subject), inbound)
+	return g.rebind(ctx, journal.Moved(inbound, journal.LeadingTo, g.Subject), inbound)
 }
 
 // dismantle looks once more for a message that was slow to arrive.
 func (g *gated) dismantle(ctx context.Context) error {
 	var objects []topology.Object
-	for _, role := range []string{roleInflow, roleHold} {
+	for _, role := range []string{journal.Inflow, journal.Hold} {
 		if err := g.empty(ctx, role, nil, nil); err != nil {
 			return err
 		}
-		objects = append(objects, g.store(role, topology.Classic), g.fanout(role))
+		objects = append(objects, g.Store(role, topology.Classic), g.Fanout(role))
 	}
-	objects = append(objects, g.fanout(roleReturn))
-	if unfinished := g.site.Unfinished[g.subject]; g.Operator.Has("policymaker") && (unfinished != nil || g.site.shield(g.helpers) != nil) {
-		objects = append(objects, &topology.Policy{Meta: g.meta(), Name: g.name(roleShield)})
+	objects = append(objects, g.Fanout(journal.Return))
+	if unfinished := g.site.Unfinished[g.Subject]; g.Operator.Has("policymaker") && (unfinished != nil || g.site.Shield(g.Helpers) != nil) {
+		objects = append(objects, &topology.Policy{Meta: g.Meta(), Name: g.Name(journal.Shield)})
 	}
-	return write(ctx, g.Session, topology.Delete, append(objects, g.store(roleProbe, topology.Classic), g.gate())...)
+	return write(ctx, g.Session, topology.Delete, append(objects, g.Store(journal.Probe, topology.Classic), g.gate())...)
 }

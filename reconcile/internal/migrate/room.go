@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -25,9 +26,9 @@ type room struct {
 }
 
 // newRoom returns nil for a queue with no limit. A stream's is one of retention.
-func newRoom(s *Session, site *Site, queue *topology.Queue) *room {
-	maxLength, byLength := site.least(queue, topology.ArgMaxLength)
-	maxBytes, byBytes := site.least(queue, topology.ArgMaxLengthBytes)
+func newRoom(s *Session, site *rules.Site, queue *topology.Queue) *room {
+	maxLength, byLength := site.Least(queue, topology.ArgMaxLength)
+	maxBytes, byBytes := site.Least(queue, topology.ArgMaxLengthBytes)
 	if !byLength && !byBytes || queue.Type == topology.Stream {
 		return nil
 	}

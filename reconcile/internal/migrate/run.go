@@ -13,6 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -34,13 +36,13 @@ type Job struct {
 
 // Prepare brings back each subject that an interrupted run left absent, and
 // has the broker try each new definition. It changes nothing else. The session must hold the lock.
-func (s *Session) Prepare(ctx context.Context, site *Site, jobs []Job) error {
+func (s *Session) Prepare(ctx context.Context, site *rules.Site, jobs []*Job) error {
 	for ref, unfinished := range site.Unfinished {
 		if !unfinished.Absent || ref.VHost != s.vhost {
 			continue
 		}
 		var err error
-		if i := slices.IndexFunc(jobs, func(job Job) bool { return job.To.Ref() == ref }); i >= 0 {
+		if i := slices.IndexFunc(jobs, func(job *Job) bool { return job.To.Ref() == ref }); i >= 0 {
 			if err = write(ctx, s, topology.Create, jobs[i].To); err == nil {
 				unfinished.Subject = jobs[i].To
 				continue
@@ -50,9 +52,9 @@ func (s *Session) Prepare(ctx context.Context, site *Site, jobs []Job) error {
 			return err
 		}
 	}
-	return each(ctx, jobs, func(job Job, ctx context.Context) (err error) {
+	return each(ctx, jobs, func(job *Job, ctx context.Context) (err error) {
 		switch ref := job.To.Ref(); {
-		case !differ(site.current(ref), job.To):
+		case !differ(current(site, ref), job.To):
 		case ref.Kind == topology.KindQueue:
 			err = s.gated(site, job.To.(*topology.Queue)).probe(ctx)
 		default:
@@ -65,41 +67,41 @@ func (s *Session) Prepare(ctx context.Context, site *Site, jobs []Job) error {
 	})
 }
 
-func (s *Site) current(subject topology.Ref) topology.Object {
-	if unfinished := s.Unfinished[subject]; unfinished != nil {
+func current(site *rules.Site, subject topology.Ref) topology.Object {
+	if unfinished := site.Unfinished[subject]; unfinished != nil {
 		return unfinished.Subject
 	}
-	return s.Settled.Get(subject)
+	return site.Settled.Get(subject)
 }
 
-func (s *Session) gated(site *Site, wanted *topology.Queue) *gated {
-	return &gated{Session: s, helpers: helpers{wanted.Ref()}, site: site, queue: site.current(wanted.Ref()).(*topology.Queue), wanted: wanted}
+func (s *Session) gated(site *rules.Site, wanted *topology.Queue) *gated {
+	return &gated{Session: s, Helpers: journal.Helpers{Subject: wanted.Ref()}, site: site, queue: current(site, wanted.Ref()).(*topology.Queue), wanted: wanted}
 }
 
-func (s *Session) twinned(site *Site, job Job) *twinned {
-	h := helpers{job.To.Ref()}
+func (s *Session) twinned(site *rules.Site, job *Job) *twinned {
+	h := journal.Helpers{Subject: job.To.Ref()}
 	return &twinned{
-		Session: s, helpers: h, site: site, job: job, exchange: site.current(h.subject).(*topology.Exchange), wanted: job.To.(*topology.Exchange),
-		standing: site.Unfinished[h.subject] != nil, catching: site.live.Queue(s.vhost, h.name(roleCatch)) != nil,
+		Session: s, Helpers: h, site: site, job: job, exchange: current(site, h.Subject).(*topology.Exchange), wanted: job.To.(*topology.Exchange),
+		standing: site.Unfinished[h.Subject] != nil, catching: site.Live.Queue(s.vhost, h.Name(journal.Catch)) != nil,
 	}
 }
 
 // Run carries out jobs that Prepare has accepted. A *Refusal leaves its subject
 // as it was; any other error may leave a migration for a later run to finish.
-func (s *Session) Run(ctx context.Context, jobs []Job) error {
-	var site *Site
+func (s *Session) Run(ctx context.Context, jobs []*Job) error {
+	var site *rules.Site
 	wanted := &topology.Topology{}
 	for _, job := range jobs {
 		wanted.Add(job.To)
 	}
 	survey := func() error {
-		live, err := s.Client.Read(ctx, broker.Extent{VHosts: []string{s.vhost}})
+		live, err := s.Client.Read(ctx, broker.Extent{VHosts: []string{s.vhost}, Policies: true})
 		if err == nil {
-			site, err = Survey(ctx, s.Client, live, s.vhost, wanted)
+			site = rules.Survey(live, s.vhost, wanted)
 		}
 		return err
 	}
-	var queues []Job
+	var queues []*Job
 	for _, job := range jobs { // exchanges go one at a time, as each may be bound to the next
 		if job.To.Ref().Kind == topology.KindQueue {
 			queues = append(queues, job)
@@ -119,29 +121,29 @@ func (s *Session) Run(ctx context.Context, jobs []Job) error {
 }
 
 // present fails for a subject that somebody deleted since the plan was made.
-func (s *Site) present(job Job) error {
-	if s.live.Get(job.To.Ref()) == nil {
+func present(site *rules.Site, job *Job) error {
+	if site.Live.Get(job.To.Ref()) == nil {
 		return fmt.Errorf("%s has gone from the broker since the plan was made", job.To.Ref())
 	}
 	return nil
 }
 
 // resting lists the feeders of a job that must rest now, or were left resting.
-func (s *Site) resting(job Job) []*topology.Queue {
-	swaps := differ(s.current(job.To.Ref()), job.To)
-	return slices.DeleteFunc(s.Feeders(job.To.Ref()), func(feeder *topology.Queue) bool { return !swaps && s.Unfinished[feeder.Ref()] == nil })
+func resting(site *rules.Site, job *Job) []*topology.Queue {
+	swaps := differ(current(site, job.To.Ref()), job.To)
+	return slices.DeleteFunc(site.Feeders(job.To.Ref()), func(feeder *topology.Queue) bool { return !swaps && site.Unfinished[feeder.Ref()] == nil })
 }
 
-func (s *Session) replaceExchange(ctx context.Context, site *Site, job Job) error {
-	if err := site.present(job); err != nil {
+func (s *Session) replaceExchange(ctx context.Context, site *rules.Site, job *Job) error {
+	if err := present(site, job); err != nil {
 		return err
 	}
 	t := s.twinned(site, job)
 	var feeders []*gated
-	for _, feeder := range site.resting(job) {
+	for _, feeder := range resting(site, job) {
 		feeders = append(feeders, s.gated(site, feeder))
 	}
-	s.Log.Info("migrating", "exchange", t.subject.Name)
+	s.Log.Info("migrating", "exchange", t.Subject.Name)
 	// An earlier twin may be of another type than is wanted now, so it is always wound up first.
 	if err := t.release(ctx); err != nil {
 		return err
@@ -177,7 +179,7 @@ type group struct {
 	weight  int64
 }
 
-func (s *Session) groups(site *Site, jobs []Job) (groups []*group) {
+func (s *Session) groups(site *rules.Site, jobs []*Job) (groups []*group) {
 	byQueue := map[topology.Ref]*group{}
 	for _, job := range jobs {
 		alone := &group{members: []*gated{s.gated(site, job.To.(*topology.Queue))}, weight: 1}
@@ -188,13 +190,13 @@ func (s *Session) groups(site *Site, jobs []Job) (groups []*group) {
 	}
 	for _, job := range jobs {
 		joined := byQueue[job.To.Ref()]
-		for _, feeder := range site.resting(job) {
+		for _, feeder := range resting(site, job) {
 			other := cmp.Or(byQueue[feeder.Ref()], &group{members: []*gated{s.gated(site, feeder)}, weight: 1})
 			if other == joined {
 				continue
 			}
 			for _, member := range other.members {
-				byQueue[member.subject] = joined
+				byQueue[member.Subject] = joined
 			}
 			joined.members, joined.weight = append(joined.members, other.members...), min(joined.weight+other.weight, sideBySide)
 			other.members = nil
@@ -204,9 +206,9 @@ func (s *Session) groups(site *Site, jobs []Job) (groups []*group) {
 }
 
 // replaceQueues lets every migration that has begun end: stopping one for another's failure would leave its gate shut.
-func (s *Session) replaceQueues(ctx context.Context, site *Site, jobs []Job) error {
+func (s *Session) replaceQueues(ctx context.Context, site *rules.Site, jobs []*Job) error {
 	for _, job := range jobs {
-		if err := site.present(job); err != nil {
+		if err := present(site, job); err != nil {
 			return err
 		}
 	}

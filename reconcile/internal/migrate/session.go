@@ -23,14 +23,13 @@ const (
 	// inFlight is the time allowed for a message that was routed before a binding changed to reach its queue.
 	inFlight = 150 * time.Millisecond
 	// grace is how long a cancelled run may go on acknowledging what it has copied.
-	grace    = 3 * time.Second
-	lockPoll = 250 * time.Millisecond
+	grace = 3 * time.Second
 )
 
 // Options are what every use of a vhost needs.
 type Options struct {
 	Client   *broker.Client
-	Operator broker.Operator
+	Operator topology.Operator
 	// Patience is how long to go without progress. It defaults to a minute.
 	Patience time.Duration
 	Log      *slog.Logger
@@ -116,25 +115,7 @@ func (s *Session) Lock(ctx context.Context) error {
 		} else if replyCode(err) != amqp.ResourceLocked {
 			return fmt.Errorf("take the migration lock, which like all helpers needs every permission on %s*: %w", wire.MigrationPrefix, err)
 		}
-		if err := cmp.Or(sleep.For(ctx, lockPoll), AwaitUnlocked(ctx, s.Client, s.vhost, s.Log)); err != nil {
-			return err
-		}
-	}
-}
-
-// AwaitUnlocked returns once nobody holds the lock of vhost. It needs neither AMQP nor any permission.
-func AwaitUnlocked(ctx context.Context, client *broker.Client, vhost string, log *slog.Logger) error {
-	const sayEvery = 120
-	for round := 0; ; round++ {
-		if err := client.Get(ctx, []string{"queues", vhost, wire.MigrationLock}, "", &struct{}{}); broker.IsNotFound(err) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("look for the migration lock: %w", err)
-		}
-		if round%sayEvery == 0 {
-			log.Info("waiting for another run's migration to end", "lock", wire.MigrationLock)
-		}
-		if err := sleep.For(ctx, lockPoll); err != nil {
+		if err := cmp.Or(sleep.For(ctx, broker.LockPoll), s.Client.AwaitUnlocked(ctx, s.vhost)); err != nil {
 			return err
 		}
 	}
@@ -255,7 +236,7 @@ var errNotEmpty = errors.New("a message arrived at the last moment")
 
 func (s *Session) count(channel *amqp.Channel, queue string) (state amqp.Queue, err error) {
 	err = s.bounded(func() error {
-		state, err = broker.Count(channel, queue)
+		state, err = broker.Count(channel, &topology.Queue{Name: queue})
 		return err
 	})
 	return state, err

@@ -2,14 +2,49 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// DestroyPlan removes what wanted declares, and then each vhost in which
+// destroySteps has the helpers of an unfinished migration deleted with its subject.
+func destroySteps(desired *Desired, observed *Observed) *topology.Plan {
+	wanted, options := desired.Topology, DiffOptions{Prune: desired.Prune, Operator: observed.Operator.Name}
+	if len(desired.Queues) > 0 { // these alone: what they generate may be shared
+		wanted, options.Prune = onlyQueues(wanted, desired.Queues), false
+	}
+	plan := destroy(wanted, observed.Migrations.Settled, options, !observed.Operator.Has("administrator"))
+	for _, change := range plan.Changes {
+		unfinished := observed.Migrations.Unfinished[change.Target]
+		if unfinished == nil {
+			continue
+		}
+		for _, helper := range slices.Concat(unfinished.Helpers, unfinished.Policies()) {
+			if observed.Get(helper.Ref()) != nil {
+				why := "the unfinished migration of " + change.Target.String()
+				plan.Changes = append(plan.Changes, topology.Change{Action: topology.Delete, Target: helper.Ref(), From: helper, Implied: change.Implied, Why: why})
+			}
+		}
+	}
+	plan.Sort()
+	return plan
+}
+
+func onlyQueues(wanted *topology.Topology, names []string) *topology.Topology {
+	narrowed := wanted.Filter(func(object topology.Object) bool {
+		queue, isQueue := object.(*topology.Queue)
+		return isQueue && namedBy(names, queue)
+	})
+	narrowed.Retired = slices.DeleteFunc(slices.Clone(wanted.Retired), func(retired topology.Retirement) bool {
+		return retired.Kind != topology.KindQueue || !slices.Contains(names, retired.Name)
+	})
+	return narrowed
+}
+
+// destroy removes what wanted declares, and then each vhost in which
 // nothing foreign is left; with Prune, regardless. Users and the vhost "/" stay.
 // keepVHosts is for an operator who may not delete a vhost.
-func DestroyPlan(wanted, live *topology.Topology, options DiffOptions, keepVHosts bool) *topology.Plan {
+func destroy(wanted, live *topology.Topology, options DiffOptions, keepVHosts bool) *topology.Plan {
 	plan := &topology.Plan{}
 	retired := map[topology.Ref]bool{}
 	for _, retirement := range wanted.Retired {
@@ -60,4 +95,15 @@ func DestroyPlan(wanted, live *topology.Topology, options DiffOptions, keepVHost
 	}
 	plan.Sort()
 	return plan
+}
+
+// StillThere is the part of a destroy's approved steps whose targets exist. Planning anew could widen it.
+func StillThere(approved []topology.Change, observed *Observed) (left []topology.Change) {
+	for _, change := range approved {
+		change.From = observed.Get(change.Target)
+		if change.From != nil {
+			left = append(left, change)
+		}
+	}
+	return left
 }

@@ -1,4 +1,3 @@
-// Package plan decides what a run does. It does no I/O.
 package plan
 
 import (
@@ -15,8 +14,7 @@ type DiffOptions struct {
 	Operator string
 }
 
-// Diff plans the way from live to wanted. It blocks nothing: what may run
-// depends on switches and message counts, which the caller knows.
+// Diff plans the way from live to wanted. It blocks nothing: that is for the guards.
 func Diff(wanted, live *topology.Topology, options DiffOptions) *topology.Plan {
 	plan := &topology.Plan{}
 	for _, want := range wanted.Objects() {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 // More than this would bury what matters.
 const (
 	listedAtMost  = 50 // undeclared objects of one vhost, or errors of one code
+	detailsShown  = 10 // effects or blockers of one change
 	warningsShown = 3  // of one code
 )
 
@@ -134,10 +136,47 @@ func (r Report) changeLines(change topology.Change) []line {
 			lines = append(lines, line{text: fmt.Sprintf("      %s: %s -> %s", diff.Path, shown(diff.From), shown(diff.To))})
 		}
 	}
-	if change.Blocked != nil {
-		lines = append(lines, line{tone: toneRemove, text: "!     blocked: " + change.Blocked.String()})
+	lines = append(lines, r.effectLines(change)...)
+	blockers := change.Blockers()
+	for _, blocker := range blockers[:r.shownOf(len(blockers))] {
+		lines = append(lines, line{tone: toneRemove, text: "!     blocked: " + blocker.String()})
 	}
-	return lines
+	return append(lines, r.moreLines(len(blockers), "!     ")...)
+}
+
+// effectLines show first the queues that hold the most, as they have the most to lose.
+func (r Report) effectLines(change topology.Change) (lines []line) {
+	held := func(effect topology.Effect) int { return cmp.Or(effect.Load, &topology.Load{}).Messages }
+	effects := slices.SortedStableFunc(slices.Values(change.Effects), func(a, b topology.Effect) int { return held(b) - held(a) })
+	for _, effect := range effects[:r.shownOf(len(effects))] {
+		subject := "on " + effect.Target.String()
+		if effect.Target == change.Target {
+			subject = "by policy"
+		}
+		if effect.Load != nil {
+			subject += " [" + effect.Load.String() + "]"
+		}
+		var settings []string
+		for _, diff := range effect.Settings {
+			settings = append(settings, fmt.Sprintf("%s: %s -> %s", diff.Path, shown(diff.From), shown(diff.To)))
+		}
+		lines = append(lines, line{text: "      " + subject + ": " + strings.Join(settings, ", ")})
+	}
+	return append(lines, r.moreLines(len(effects), "      ")...)
+}
+
+func (r Report) shownOf(count int) int {
+	if r.Verbose {
+		return count
+	}
+	return min(count, detailsShown)
+}
+
+func (r Report) moreLines(count int, indent string) []line {
+	if more := count - r.shownOf(count); more > 0 {
+		return []line{{text: fmt.Sprintf("%s... and %d more", indent, more), aside: "VERBOSE lists them all"}}
+	}
+	return nil
 }
 
 func shown(value topology.Value) string {

@@ -1,38 +1,42 @@
-package migrate
+// Package rules says what the surroundings of a queue or an exchange mean for its migration.
+// The planner and the migration itself both go by it. It does no I/O.
+package rules
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
 // Site is one vhost with its policies, which can set whatever an argument can.
 type Site struct {
-	State
-	live     *broker.Snapshot
+	journal.State
+	// Live holds the helpers too.
+	Live     *topology.Topology
+	Policies *effective.Policies
+
 	vhost    string
-	policies *effective.Policies
+	operator topology.Operator
 	// feeders maps a queue or an exchange to the queues whose dead letters reach it by no binding.
 	feeders map[topology.Ref][]*topology.Queue
 }
 
-// Survey adds to live the policies of vhost, as they will be once those in wanted are applied.
-// A queue counts as a feeder by its definition there too.
-func Survey(ctx context.Context, client *broker.Client, live *broker.Snapshot, vhost string, wanted *topology.Topology) (*Site, error) {
-	policies, err := client.Policies(ctx, vhost)
-	if err != nil {
-		return nil, err
+// Survey looks at one vhost of live, under the policies as they will be once those in wanted are written.
+// A queue counts as a feeder by its definition in wanted too.
+func Survey(live *topology.Snapshot, vhost string, wanted *topology.Topology) *Site {
+	policies := slices.DeleteFunc(slices.Clone(live.Policies.Objects()), func(policy topology.Object) bool {
+		return wanted.Get(policy.Ref()) != nil || journal.IsHelper(policy.Ref().Name)
+	})
+	site := &Site{
+		State: journal.Inspect(live.Topology), Live: live.Topology, vhost: vhost, operator: live.Operator,
+		Policies: effective.NewPolicies(append(policies, wanted.Objects()...), effective.SeriesOf(live.Server.Version)),
+		feeders:  map[topology.Ref][]*topology.Queue{},
 	}
-	site := &Site{State: Inspect(live.Topology), live: live, vhost: vhost, feeders: map[topology.Ref][]*topology.Queue{}}
-	policies = slices.DeleteFunc(policies, func(policy topology.Object) bool { return wanted.Get(policy.Ref()) != nil })
-	policies = slices.DeleteFunc(slices.Concat(policies, wanted.Objects()), func(object topology.Object) bool { return IsHelper(object.Ref().Name) })
-	site.policies = effective.NewPolicies(policies, effective.SeriesOf(live.Server.Version))
 	for queue := range topology.All[*topology.Queue](site.Settled) {
 		if queue.VHost == vhost {
 			site.noteFeeder(queue, queue)
@@ -41,26 +45,26 @@ func Survey(ctx context.Context, client *broker.Client, live *broker.Snapshot, v
 			}
 		}
 	}
-	return site, nil
+	return site
 }
 
 // noteFeeder files queue under where definition sends its dead letters. On the
 // default exchange with no key they may go to any queue, which is filed as the name "".
 func (s *Site) noteFeeder(queue, definition *topology.Queue) {
-	exchange, set := s.text(definition, topology.ArgDeadLetterExchange)
+	exchange, set := s.Text(definition, topology.ArgDeadLetterExchange)
 	if !set {
 		return
 	}
 	target := topology.ExchangeRef(s.vhost, exchange)
-	if key, _ := s.text(definition, topology.ArgDeadLetterRoutingKey); exchange == "" {
+	if key, _ := s.Text(definition, topology.ArgDeadLetterRoutingKey); exchange == "" {
 		target = topology.QueueRef(s.vhost, key)
 	}
 	s.feeders[target] = append(s.feeders[target], queue)
 }
 
-// text gives a setting that holds in any of the cases that the broker may have chosen.
-func (s *Site) text(object topology.Object, argument string) (text string, set bool) {
-	for _, one := range s.policies.On(object).Cases() {
+// Text gives a setting that holds in any of the cases that the broker may have chosen.
+func (s *Site) Text(object topology.Object, argument string) (text string, set bool) {
+	for _, one := range s.Policies.On(object).Cases() {
 		if setting := one.Get(argument); setting.Value != nil {
 			return setting.Text(), true
 		}
@@ -68,8 +72,9 @@ func (s *Site) text(object topology.Object, argument string) (text string, set b
 	return "", false
 }
 
-func (s *Site) least(queue *topology.Queue, argument string) (limit int64, set bool) {
-	limit = s.policies.On(queue).StrictestLimit(argument)
+// Least is the strictest limit that may be in force.
+func (s *Site) Least(queue *topology.Queue, argument string) (limit int64, set bool) {
+	limit = s.Policies.On(queue).StrictestLimit(argument)
 	return limit, limit != effective.Unlimited
 }
 
@@ -101,7 +106,7 @@ func (s *Site) Obstacle(from, to topology.Object, messages int, bytes int64) str
 			return fmt.Sprintf("%s dead-letters into it, and is exclusive to another connection, so those dead letters could be lost; stop that client first", feeder.Ref())
 		}
 	}
-	if obstacle := s.policyObstacle(helpers{ref}); obstacle != "" {
+	if obstacle := s.policyObstacle(journal.Helpers{Subject: ref}); obstacle != "" {
 		return obstacle
 	}
 	if exchange, ok := from.(*topology.Exchange); ok {
@@ -113,19 +118,19 @@ func (s *Site) Obstacle(from, to topology.Object, messages int, bytes int64) str
 	case queue.Exclusive:
 		return "the queue is exclusive to another connection; stop that client first"
 	}
-	return s.overflow(to.(*topology.Queue), messages, bytes)
+	return s.Overflow(to.(*topology.Queue), messages, bytes)
 }
 
-// overflow says why a backlog does not fit queue, or is empty.
-func (s *Site) overflow(queue *topology.Queue, messages int, bytes int64) string {
+// Overflow says why a backlog does not fit queue, or is empty.
+func (s *Site) Overflow(queue *topology.Queue, messages int, bytes int64) string {
 	const remedy = "; let consumers work it off, or raise the limit"
-	if limit, _ := s.least(queue, topology.ArgMaxLength); int64(messages) > limit {
+	if limit, _ := s.Least(queue, topology.ArgMaxLength); int64(messages) > limit {
 		return fmt.Sprintf("its backlog of %s exceeds the new length limit of %d", topology.Count(messages, "message"), limit) + remedy
 	}
-	if limit, _ := s.least(queue, topology.ArgMaxLengthBytes); bytes > limit {
+	if limit, _ := s.Least(queue, topology.ArgMaxLengthBytes); bytes > limit {
 		return fmt.Sprintf("its backlog of %d bytes exceeds the new length limit of %d bytes", bytes, limit) + remedy
 	}
-	if limit, _ := s.least(queue, topology.ArgMessageTTL); limit == 0 && messages > 0 {
+	if limit, _ := s.Least(queue, topology.ArgMessageTTL); limit == 0 && messages > 0 {
 		return "its backlog would expire at once under a time to live of 0" + remedy
 	}
 	return ""
@@ -134,13 +139,13 @@ func (s *Site) overflow(queue *topology.Queue, messages int, bytes int64) string
 func (s *Site) exchangeObstacle(from, to *topology.Exchange) string {
 	const delayed = "x-delayed-message"
 	switch {
-	case !s.live.Operator.Has("policymaker"):
-		return fmt.Sprintf("replacing an exchange takes a temporary policy; give user %q the policymaker tag", s.live.Operator.Name)
+	case !s.operator.Has("policymaker"):
+		return fmt.Sprintf("replacing an exchange takes a temporary policy; give user %q the policymaker tag", s.operator.Name)
 	case from.Type == delayed || to.Type == delayed:
 		return "an exchange of type " + delayed + " holds messages that nothing can move; declare a new one under another name"
 	}
 	for other := range topology.All[*topology.Exchange](s.Settled) {
-		if alternate, _ := s.text(other, topology.ArgAlternateExchange); other.VHost == s.vhost && alternate == from.Name && other.Name != from.Name {
+		if alternate, _ := s.Text(other, topology.ArgAlternateExchange); other.VHost == s.vhost && alternate == from.Name && other.Name != from.Name {
 			return fmt.Sprintf("it is the alternate exchange of %s, whose unroutable messages would be lost while it is absent; declare a new one under another name, and point to that", other.Ref())
 		}
 	}
@@ -148,18 +153,18 @@ func (s *Site) exchangeObstacle(from, to *topology.Exchange) string {
 }
 
 // policyObstacle finds a policy that would drop messages from the helpers, and that no shield can outrank.
-func (s *Site) policyObstacle(h helpers) string {
+func (s *Site) policyObstacle(h journal.Helpers) string {
 	const harmless = int64(24 * time.Hour / time.Millisecond)
 	for _, queueType := range []topology.QueueType{topology.Classic, topology.Quorum} {
-		inForce := s.policies.On(h.store(roleHold, queueType))
-		if s.live.Operator.Has("policymaker") { // the shield keeps the others off
+		inForce := s.Policies.On(h.Store(journal.Hold, queueType))
+		if s.operator.Has("policymaker") { // the shield keeps the others off
 			inForce = inForce.Only(func(policy *effective.Policy) bool { return policy.Operator })
 		}
 		for _, one := range inForce.Cases() {
 			for _, key := range []string{"message-ttl", "expires"} {
 				if one.Limit(key) < harmless {
 					return fmt.Sprintf("policy %s would apply its %s to the queues that hold the messages meanwhile; keep its pattern off %s*, or, unless it is an operator policy, give user %q the policymaker tag",
-						topology.Show(one.Get(key).Policy.Name), key, versionPrefix, s.live.Operator.Name)
+						topology.Show(one.Get(key).Policy.Name), key, journal.Prefix, s.operator.Name)
 				}
 			}
 		}
@@ -167,24 +172,33 @@ func (s *Site) policyObstacle(h helpers) string {
 	return ""
 }
 
-// outranking is a policy that wins over all others.
-func (s *Site) outranking(name, pattern string, definition topology.Table) *topology.Policy {
+// Outranking is a policy that wins over all others.
+func (s *Site) Outranking(name, pattern string, definition topology.Table) *topology.Policy {
 	policy := &topology.Policy{Meta: topology.Meta{VHost: s.vhost}, Name: name, Pattern: pattern, Definition: definition}
-	for _, r := range s.policies.In(s.vhost) {
+	for _, r := range s.Policies.In(s.vhost) {
 		policy.Priority = max(policy.Priority, r.Priority+1)
 	}
 	return policy
 }
 
-// shield gives the policy that keeps others off the helpers, where one is needed and allowed.
-func (s *Site) shield(h helpers) []*topology.Policy {
+// Shield gives the policy that keeps others off the helpers, where one is needed and allowed.
+func (s *Site) Shield(h journal.Helpers) []*topology.Policy {
 	covered := func(helper topology.Object) bool {
-		return slices.ContainsFunc(s.policies.On(helper).Matches, func(match effective.Match) bool { return !match.Operator })
+		return slices.ContainsFunc(s.Policies.On(helper).Matches, func(match effective.Match) bool { return !match.Operator })
 	}
-	samples := []topology.Object{h.store(roleHold, topology.Classic), h.store(roleInflow, topology.Quorum), h.fanout(roleReturn)}
-	if !s.live.Operator.Has("policymaker") || !slices.ContainsFunc(samples, covered) {
+	samples := []topology.Object{h.Store(journal.Hold, topology.Classic), h.Store(journal.Inflow, topology.Quorum), h.Fanout(journal.Return)}
+	if !s.operator.Has("policymaker") || !slices.ContainsFunc(samples, covered) {
 		return nil
 	}
-	pattern := "^" + strings.ReplaceAll(h.prefix(), ".", `\.`)
-	return []*topology.Policy{s.outranking(h.name(roleShield), pattern, topology.Table{"overflow": topology.Text("reject-publish")})}
+	pattern := "^" + strings.ReplaceAll(h.Prefix(), ".", `\.`)
+	return []*topology.Policy{s.Outranking(h.Name(journal.Shield), pattern, topology.Table{"overflow": topology.Text("reject-publish")})}
+}
+
+// DeliveryLimit is how often queue lets a message be put back before it drops it.
+func (s *Site) DeliveryLimit(queue *topology.Queue) (limit int64, limited bool) {
+	limit = effective.Unlimited
+	for _, one := range s.Policies.On(queue).Cases() {
+		limit = min(limit, one.DeliveryLimit())
+	}
+	return limit, limit != effective.Unlimited
 }
