@@ -2,25 +2,37 @@ package reconcile
 
 import (
 	"cmp"
-	"regexp"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 // loadTargets gives one target for each broker that the files speak for.
 func loadTargets(files []manifest.File, options Options) ([]*target, error) {
-	whole := manifest.Load(files, options.Variables)
+	variables := options.Variables
+	if variables == nil {
+		variables = os.Getenv
+	}
+	whole := manifest.Load(files, variables)
 	var names []string
 	var targets []*target
 	for _, location := range whole.Locations {
-		if names = append(names, location.Location); len(options.Locations) == 0 || slices.Contains(options.Locations, location.Location) {
-			t := &target{location: location.Location, manifest: location, options: options}
-			t.options.Connection = locationConnection(location.Location, options)
-			targets = append(targets, t)
+		names = append(names, location.Location)
+		if len(options.Locations) > 0 && !slices.Contains(options.Locations, location.Location) {
+			continue
 		}
+		connection, err := locationConnection(location.Location, options)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+		t := &target{location: location.Location, manifest: location, options: options}
+		t.options.Connection = connection
+		targets = append(targets, t)
 	}
 	err := checkNames("LOCATIONS", options.Locations, names)
 	switch {
@@ -32,22 +44,47 @@ func loadTargets(files []manifest.File, options Options) ([]*target, error) {
 	return targets, err
 }
 
-var locationVariable = regexp.MustCompile(`^` + rmq.EnvPrefix +
-	`LOCATION_\w+_(MANAGEMENT_URL|AMQP_HOST|(CONNECTION_STRING|USERNAME|PASSWORD)(_FILE)?|TLS_((CA|CERT|KEY)_FILE|SERVER_NAME))$`)
-
 // IsLocationVariable reports whether name has the form of a location's own connection setting.
-func IsLocationVariable(name string) bool { return locationVariable.MatchString(name) }
+func IsLocationVariable(name string) bool {
+	rest, found := strings.CutPrefix(name, rmq.EnvPrefix+"LOCATION_")
+	return found && slices.ContainsFunc(conn.Settings(), func(setting conn.Setting) bool {
+		return strings.HasSuffix(rest, "_"+setting.Name)
+	})
+}
 
-// locationConnection takes no address or credential from the run's own
-// settings, which would send one cluster's topology or password to another.
-func locationConnection(location string, options Options) rmq.Config {
-	own := func(setting string) string { return options.Variables(manifest.LocationVariable(location, setting)) }
-	return rmq.Config{
-		IgnoreEnvironment: true, Logger: options.Connection.Logger, ConnectionName: options.Connection.ConnectionName,
-		ManagementURL: own("MANAGEMENT_URL"), Hosts: strings.Fields(strings.ReplaceAll(own("AMQP_HOST"), ",", " ")),
-		ConnectionString: own("CONNECTION_STRING"), ConnectionStringFile: own("CONNECTION_STRING_FILE"),
-		Username: own("USERNAME"), UsernameFile: own("USERNAME_FILE"), Password: own("PASSWORD"), PasswordFile: own("PASSWORD_FILE"),
-		TLSCAFile:   cmp.Or(own("TLS_CA_FILE"), options.Connection.TLSCAFile, options.Variables(rmq.EnvPrefix+"TLS_CA_FILE")),
-		TLSCertFile: own("TLS_CERT_FILE"), TLSKeyFile: own("TLS_KEY_FILE"), TLSServerName: own("TLS_SERVER_NAME"),
+// locationConnection is the location's own settings, over the few that it shares with the run.
+func locationConnection(location string, options Options) (rmq.Config, error) {
+	config, err := sharedConnection(options)
+	if err != nil {
+		return rmq.Config{}, err
 	}
+	prefix := manifest.LocationVariable(location, "")
+	err = options.connectionVariables(prefix).Fill(&config, prefix)
+	return config, err
+}
+
+// sharedConnection is what every location takes from the run. It holds no address
+// or credential, which would send one cluster's topology or password to another.
+func sharedConnection(options Options) (rmq.Config, error) {
+	run := options.connectionVariables(rmq.EnvPrefix)
+	shared := conn.Variables{AmqpTLS: run.AmqpTLS, TLSCaFile: run.TLSCaFile, ConnectionName: run.ConnectionName}
+	config := rmq.Config{IgnoreEnvironment: true, Logger: options.Connection.Logger}
+	if err := shared.Fill(&config, rmq.EnvPrefix); err != nil {
+		return rmq.Config{}, err
+	}
+	config.ConnectionName = cmp.Or(options.Connection.ConnectionName, config.ConnectionName)
+	config.TLSCAFile = cmp.Or(options.Connection.TLSCAFile, config.TLSCAFile)
+	config.TLS = cmp.Or(options.Connection.TLS, config.TLS)
+	// Only "on" is shared: "off" would outrank a location's own amqps:// or https:// address.
+	if config.TLS != nil && !*config.TLS {
+		config.TLS = nil
+	}
+	return config, nil
+}
+
+func (o Options) connectionVariables(prefix string) conn.Variables {
+	if o.Variables == nil {
+		return conn.FromEnvironment(prefix)
+	}
+	return conn.FromLookup(prefix, o.Variables)
 }

@@ -1,17 +1,22 @@
 package reconcile_test
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 func peerURI(b *testbroker.Broker) string {
@@ -136,6 +141,78 @@ func TestDistrustedLocationGetsNoCredentials(t *testing.T) {
 	delete(variables, manifest.LocationVariable("a", "MANAGEMENT_URL"))
 	delete(variables, manifest.LocationVariable("a", "AMQP_HOST"))
 	s.failing(reconcile.Plan, "only the file names")
+}
+
+func TestALocationUsesTLS(t *testing.T) {
+	t.Parallel()
+	b := testbroker.Start(t, testbroker.Options{TLS: true, Plugins: []string{"rabbitmq_management"}})
+	secure := b.TLSConfig("")
+	own := func(setting string) string { return manifest.LocationVariable("a", setting) }
+	const runTLS = rmq.EnvPrefix + "AMQP_TLS"
+	for name, tc := range map[string]struct {
+		variables map[string]string
+		field     *bool
+	}{
+		"by the run's variable": {variables: map[string]string{runTLS: "true"}},
+		"by the run's field":    {field: new(true)},
+		"by its own variable":   {variables: map[string]string{runTLS: "false", own("AMQP_TLS"): "true"}},
+		"by its own address":    {variables: map[string]string{runTLS: "false", own("CONNECTION_STRING"): "amqps://127.0.0.1"}},
+		"unless it says no":     {variables: map[string]string{runTLS: "true", own("AMQP_TLS"): "false", own("AMQP_PORT"): strconv.Itoa(b.AMQPPort)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			variables := map[string]string{
+				rmq.EnvPrefix + "TLS_CA_FILE": secure.TLSCAFile,
+				own("TLS_CERT_FILE"):          secure.TLSCertFile,
+				own("TLS_KEY_FILE"):           secure.TLSKeyFile,
+				own("AMQP_PORT"):              strconv.Itoa(b.TLSAMQPPort),
+			}
+			locationVariables(variables, "a", b)
+			variables[own("AMQP_HOST")] = "127.0.0.1"
+			maps.Copy(variables, tc.variables)
+
+			s := newSiteOn(t, b).holding("queues: [{name: jobs}]\n---\nlocation: a")
+			s.Connection, s.Transport = rmq.Config{TLS: tc.field}, reconcile.TransportAMQP
+			s.Variables = func(name string) string { return variables[name] }
+			s.converge()
+		})
+	}
+}
+
+func TestALocationsBadVariableIsNamed(t *testing.T) {
+	port := manifest.LocationVariable("eu-west", "AMQP_PORT")
+	t.Setenv(manifest.LocationVariable("eu-west", "AMQP_HOST"), "127.0.0.1")
+	t.Setenv(port, "s3cret")
+	t.Setenv(rmq.EnvPrefix+"AMQP_PORT", "not read for a location")
+	_, err := reconcile.Validate(reconcile.Options{YAML: []byte("location: eu-west\nvirtualHosts: [{name: shop}]")})
+	if !errors.Is(err, reconcile.ErrInvalid) || !strings.Contains(err.Error(), port+":") || strings.Contains(err.Error(), "s3cret") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestALocationGetsNoCredentialsFromTheRun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).holding("queues: []\n---\nlocation: a")
+	variables := map[string]string{
+		manifest.LocationVariable("a", "MANAGEMENT_URL"): s.broker.ManagementURL(),
+		manifest.LocationVariable("a", "AMQP_HOST"):      s.broker.AMQPAddress(),
+		manifest.LocationVariable("a", "USERNAME"):       testbroker.Username,
+		rmq.EnvPrefix + "PASSWORD":                       testbroker.Password,
+	}
+	s.Variables = func(name string) string { return variables[name] }
+	s.failing(reconcile.Plan, "check USERNAME and PASSWORD")
+}
+
+func TestEverySettingIsALocationVariable(t *testing.T) {
+	for _, setting := range conn.Settings() {
+		if name := manifest.LocationVariable("eu-west", setting.Name); !reconcile.IsLocationVariable(name) {
+			t.Errorf("%s is not known", name)
+		}
+	}
+	for _, name := range []string{"LOCATION_PASSWORD", "LOCATION_A_PASWORD", "LOCATION_A_PRUNE", "AMQP_HOST"} {
+		if reconcile.IsLocationVariable(rmq.EnvPrefix + name) {
+			t.Errorf("%s passes for one", name)
+		}
+	}
 }
 
 func TestLocationsSampleIsValid(t *testing.T) {

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strconv"
-	"strings"
-	"unicode"
 
-	"github.com/kelseyhightower/envconfig"
+	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 )
 
 // EnvPrefix starts the name of every variable that sprmq reads.
@@ -65,65 +62,20 @@ func (c Config) String() string {
 // LogValue does the same for slog's JSON handler.
 func (c Config) LogValue() slog.Value { return slog.StringValue(c.String()) }
 
-// variables are all text with full names: envconfig echoes a value that it
-// cannot parse, and falls back on a bare name such as the shell's USERNAME.
-type variables struct {
-	ConnectionString     string `envconfig:"SPHERE_RABBITMQ_CONNECTION_STRING"`
-	ConnectionStringFile string `envconfig:"SPHERE_RABBITMQ_CONNECTION_STRING_FILE"`
-	Host                 string `envconfig:"SPHERE_RABBITMQ_AMQP_HOST"`
-	Port                 string `envconfig:"SPHERE_RABBITMQ_AMQP_PORT"`
-	VHost                string `envconfig:"SPHERE_RABBITMQ_AMQP_VHOST"`
-	Username             string `envconfig:"SPHERE_RABBITMQ_USERNAME"`
-	UsernameFile         string `envconfig:"SPHERE_RABBITMQ_USERNAME_FILE"`
-	Password             string `envconfig:"SPHERE_RABBITMQ_PASSWORD"`
-	PasswordFile         string `envconfig:"SPHERE_RABBITMQ_PASSWORD_FILE"`
-	ManagementURL        string `envconfig:"SPHERE_RABBITMQ_MANAGEMENT_URL"`
-	ConnectionName       string `envconfig:"SPHERE_RABBITMQ_CONNECTION_NAME"`
-	TLS                  string `envconfig:"SPHERE_RABBITMQ_AMQP_TLS"`
-	TLSCAFile            string `envconfig:"SPHERE_RABBITMQ_TLS_CA_FILE"`
-	TLSCertFile          string `envconfig:"SPHERE_RABBITMQ_TLS_CERT_FILE"`
-	TLSKeyFile           string `envconfig:"SPHERE_RABBITMQ_TLS_KEY_FILE"`
-	TLSServerName        string `envconfig:"SPHERE_RABBITMQ_TLS_SERVER_NAME"`
-}
-
 func configFromEnvironment() (Config, error) {
-	var env variables
-	if err := envconfig.Process("", &env); err != nil {
+	var config Config
+	if err := conn.FromEnvironment(EnvPrefix).Fill(&config, EnvPrefix); err != nil {
 		return Config{}, fmt.Errorf("%w: %w", ErrInvalidConfig, err)
-	}
-	config := Config{
-		ConnectionString: env.ConnectionString, ConnectionStringFile: env.ConnectionStringFile,
-		Hosts: strings.FieldsFunc(env.Host, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }),
-		VHost: env.VHost, ManagementURL: env.ManagementURL, ConnectionName: env.ConnectionName,
-		Username: env.Username, UsernameFile: env.UsernameFile,
-		Password: env.Password, PasswordFile: env.PasswordFile,
-		TLSCAFile: env.TLSCAFile, TLSCertFile: env.TLSCertFile, TLSKeyFile: env.TLSKeyFile, TLSServerName: env.TLSServerName,
-	}
-	var err error
-	if strings.HasPrefix(env.Port, "tcp://") {
-		return Config{}, invalidSetting("AMQP_PORT", "Kubernetes set it for a Service named sphere-rabbitmq-amqp; set it to the port yourself, or set enableServiceLinks: false")
-	}
-	if strings.TrimSpace(env.Port) != "" {
-		if config.Port, err = parsePort("AMQP_PORT", strings.TrimSpace(env.Port)); err != nil {
-			return Config{}, err
-		}
-	}
-	if env.TLS != "" {
-		on, err := strconv.ParseBool(strings.TrimSpace(env.TLS))
-		if err != nil {
-			return Config{}, invalidSetting("AMQP_TLS", "%q is not a switch; use true or false", env.TLS)
-		}
-		config.TLS = &on
 	}
 	return config, nil
 }
 
 func parsePort(variable, text string) (int, error) {
-	port, err := strconv.ParseUint(text, 10, 16)
-	if err != nil || port == 0 {
-		return 0, invalidSetting(variable, "the port must be a number from 1 to 65535")
+	port, err := conn.ParsePort(text)
+	if err != nil {
+		return 0, invalidSetting(variable, "%v", err)
 	}
-	return int(port), nil
+	return port, nil
 }
 
 func invalidSetting(variable, format string, args ...any) error {

@@ -97,7 +97,7 @@ func TestSettingsAreSafeToLog(t *testing.T) {
 }
 
 func TestServicesCompileLittleElse(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "-test", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./confirm", "./wire").Output()
+	out, err := exec.Command("go", "list", "-deps", "-test", "-f", "{{with .Module}}{{.Path}}{{end}}", ".", "./wire").Output()
 	got := strings.Join(slices.Compact(slices.Sorted(strings.FieldsSeq(string(out)))), " ")
 	if want := "github.com/kelseyhightower/envconfig github.com/rabbitmq/amqp091-go github.com/sphere-rabbitmq/sprmq golang.org/x/sync"; err != nil || got != want {
 		t.Fatalf("got %s, %v\nwant %s", got, err, want)

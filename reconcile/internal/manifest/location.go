@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
@@ -92,8 +93,8 @@ func (l *loader) checkAddress(location *Location) {
 	if location == nil || l.manifest.Broker.ManagementURL != "" || len(l.faults) > 0 {
 		return
 	}
-	for _, setting := range []string{"MANAGEMENT_URL", "AMQP_HOST", "CONNECTION_STRING", "CONNECTION_STRING_FILE"} {
-		if l.variables.environment(LocationVariable(location.Name, setting)) != "" {
+	for _, setting := range conn.Settings() {
+		if setting.Address && l.variables.environment(LocationVariable(location.Name, setting.Name)) != "" {
 			return
 		}
 	}

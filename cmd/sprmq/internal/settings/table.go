@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
@@ -55,28 +56,6 @@ func (s Setting) UsedBy(mode string) bool { return s.Modes == nil || slices.Cont
 func (s *Settings) Table() []Setting {
 	modes := strings.Fields
 	const planning, online = "plan apply drift wait destroy purge graph", "plan apply drift wait destroy purge graph export peek replay"
-	c := &s.Connection
-	connection := []Setting{
-		{Name: "CONNECTION_STRING", Value: text(&c.ConnectionString), Secret: true, Help: "An amqp:// or amqps:// URI. It outranks the single variables."},
-		{Name: "CONNECTION_STRING_FILE", Value: text(&c.ConnectionStringFile), Help: "A file that holds the URI."},
-		{Name: "MANAGEMENT_URL", Value: text(&c.ManagementURL), Help: "The management API, with or without /api/. Default: port 15672 of the AMQP host."},
-		{Name: "AMQP_HOST", Value: list(&c.Hosts), Help: "Hosts, each with an optional port. Default: the management URL's host, else localhost."},
-		{Name: "AMQP_PORT", Value: count(&c.Port), Help: "Default: 5672, or 5671 with TLS."},
-		{Name: "AMQP_VHOST", Value: text(&c.VHost), Help: "The vhost of a service, and of peek and replay without a file. Default: /."},
-		{Name: "USERNAME", Value: text(&c.Username), Help: "Default: guest."},
-		{Name: "USERNAME_FILE", Value: text(&c.UsernameFile), Help: "A file that holds the username."},
-		{Name: "PASSWORD", Value: text(&c.Password), Secret: true, Help: "Default: guest."},
-		{Name: "PASSWORD_FILE", Value: text(&c.PasswordFile), Help: "A file that holds the password."},
-		{Name: "CONNECTION_NAME", Value: text(&c.ConnectionName), Help: "Shown in the management UI. Default: program@host."},
-		{Name: "AMQP_TLS", Value: optionalSwitch(&c.TLS), Help: "Use TLS for AMQP. Default: on where the host comes from an amqps:// or https:// address."},
-		{Name: "TLS_CA_FILE", Value: text(&c.TLSCAFile), Help: "PEM certificates to trust in place of the system's, on both ports."},
-		{Name: "TLS_CERT_FILE", Value: text(&c.TLSCertFile), Help: "A PEM client certificate."},
-		{Name: "TLS_KEY_FILE", Value: text(&c.TLSKeyFile), Help: "Its key."},
-		{Name: "TLS_SERVER_NAME", Value: text(&c.TLSServerName), Help: "The name to expect in the broker's certificate. Default: the host."},
-	}
-	for i := range connection {
-		connection[i].Connection, connection[i].Modes = true, modes(online)
-	}
 	return slices.Concat([]Setting{
 		{Name: "MODE", Modes: []string{}, Value: text(&s.Mode), Help: "What to do. At a terminal it may be the first argument."},
 		{Name: "TOPOLOGY_FILE", flag: "file", Modes: modes(online + " validate import route"), Value: list(&s.Files), Help: "Files, folders or globs, merged into one topology."},
@@ -113,5 +92,23 @@ func (s *Settings) Table() []Setting {
 		{Name: "SHOW_GENERATED", Modes: modes("graph"), Value: onOff(&s.ShowGenerated), Help: "Draw generated objects, in place of folding them into their queue."},
 		{Name: "TEMPLATE", Modes: modes("init"), Value: text(&s.Template), Help: "The template to write. Default: minimal."},
 		{Name: "FORCE", Modes: modes("init"), Value: onOff(&s.Force), Help: "Overwrite OUTPUT_FILE."},
-	}, connection)
+	}, s.connectionTable(modes(online)))
+}
+
+func (s *Settings) connectionTable(modes []string) (table []Setting) {
+	for _, setting := range conn.Settings() {
+		row := Setting{Name: setting.Name, Help: setting.Help, Secret: setting.Secret, Modes: modes, Connection: true}
+		switch field := setting.FieldOf(&s.Connection).(type) {
+		case *string:
+			row.Value = text(field)
+		case *[]string:
+			row.Value = list(field)
+		case *int:
+			row.Value = count(field)
+		case **bool:
+			row.Value = optionalSwitch(field)
+		}
+		table = append(table, row)
+	}
+	return table
 }
