@@ -68,12 +68,13 @@ func consents(preset string) bool { return preset == "destroy" || preset == "pur
 // readInputs ranks an input as a flag: above its variable.
 func (s *session) readInputs() error {
 	var names []string
-	given := map[string]bool{}
+	s.inputs = map[string]bool{}
 	for _, setting := range s.Table() {
 		name := strings.ToLower(setting.Name)
 		names = append(names, name)
 		if text := os.Getenv(inputPrefix + setting.Name); text != "" {
-			if given[setting.Name] = true; setting.Secret {
+			s.inputs[setting.Name] = true
+			if setting.Secret {
 				s.secrets = append(s.secrets, text)
 			}
 			if err := setting.Value.Set(text); err != nil {
@@ -89,7 +90,7 @@ func (s *session) readInputs() error {
 			return invalidSetting("input "+name, "there is no such input; %s", advice)
 		}
 	}
-	return s.ReadEnvironment(func(setting settings.Setting) bool { return given[setting.Name] })
+	return s.ReadEnvironment(func(setting settings.Setting) bool { return s.inputs[setting.Name] })
 }
 
 // reportStep tells the runner of every run, one that never started too.

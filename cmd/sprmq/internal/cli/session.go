@@ -2,8 +2,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
+	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/actions"
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/settings"
@@ -15,6 +16,8 @@ type session struct {
 	settings.Settings
 	// started is set once the arguments have been understood.
 	started bool
+	// inputs holds the names of the settings that came from the Action's inputs.
+	inputs map[string]bool
 	// secrets are masked in the last error.
 	secrets []string
 }
@@ -38,10 +41,23 @@ func (s *session) prepare(ctx context.Context) error {
 	for _, warning := range settings.Mistyped() {
 		warn(warning)
 	}
-	if s.DebugOnly && s.Mode == "destroy" { // ignoring it would delete far more than was meant
-		return fmt.Errorf("%w: SPHERE_RABBITMQ_DEBUG_ONLY is for purge, and destroy would delete everything; unset it", reconcile.ErrInvalid)
+	if err := s.checkRestrictions(); err != nil {
+		return err
 	}
 	return s.checkSchedule()
+}
+
+func (s *session) checkRestrictions() error {
+	var refusals []error
+	for _, setting := range s.IgnoredRestrictions() {
+		name := setting.Variable()
+		if s.inputs[setting.Name] {
+			name = "input " + strings.ToLower(setting.Name)
+		}
+		const reason = "%s would ignore it, and could take more messages than you mean; unset it, or use it with %s"
+		refusals = append(refusals, invalidSetting(name, reason, s.Mode, strings.Join(setting.Modes, ", ")))
+	}
+	return errors.Join(refusals...)
 }
 
 func (s *session) newLogger() *slog.Logger {

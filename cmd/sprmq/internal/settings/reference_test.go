@@ -25,6 +25,9 @@ func TestTheReferencePageIsCurrent(t *testing.T) {
 		if choices := strings.Split(setting.Value.Type(), "|"); len(choices) > 1 {
 			help += " One of `" + strings.Join(choices, "`, `") + "`."
 		}
+		if setting.Restricts {
+			help += " A [restriction](#restrictions)."
+		}
 		modes := strings.Join(setting.Modes, " ")
 		if setting.Modes == nil {
 			modes = "all"

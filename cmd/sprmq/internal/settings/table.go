@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/sphere-rabbitmq/sprmq/internal/conn"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
@@ -33,9 +31,11 @@ type Setting struct {
 	// Modes are those that use it. Nil means all.
 	Modes []string
 	Help  string
-	Value pflag.Value
+	Value Value
 	// Secret values are never shown.
 	Secret bool
+	// Restricts marks a setting that narrows a run or holds it back. See IgnoredRestrictions.
+	Restricts bool
 	// Connection settings are read from the environment by the runtime package, which knows their precedence.
 	Connection bool
 	flag       string
@@ -60,17 +60,17 @@ func (s *Settings) Table() []Setting {
 		{Name: "MODE", Modes: []string{}, Value: text(&s.Mode), Help: "What to do. At a terminal it may be the first argument."},
 		{Name: "TOPOLOGY_FILE", flag: "file", Modes: modes(online + " validate import route"), Value: list(&s.Files), Help: "Files, folders or globs, merged into one topology."},
 		{Name: "TOPOLOGY", Modes: modes(online + " validate import route"), Value: content(&s.YAML), Help: "The YAML itself."},
-		{Name: "LOCATIONS", flag: "location", Modes: modes(online + " validate route"), Value: list(&s.Locations), Help: "Narrow the run to these locations."},
-		{Name: "VHOSTS", flag: "vhost", Modes: modes(online + " validate route import"), Value: list(&s.VHosts), Help: "Narrow the run to these vhosts. For import, the vhost of a file that names none."},
-		{Name: "QUEUES", flag: "queue", Modes: modes(planning + " peek replay"), Value: list(&s.Queues), Help: "Narrow the run to these queues."},
-		{Name: "DRY_RUN", Modes: modes("apply destroy purge replay"), Value: onOff(&s.DryRun), Help: "Show what would be done, and change nothing."},
+		{Name: "LOCATIONS", Restricts: true, flag: "location", Modes: modes(online + " validate route"), Value: list(&s.Locations), Help: "Narrow the run to these locations."},
+		{Name: "VHOSTS", Restricts: true, flag: "vhost", Modes: modes(online + " validate route import"), Value: list(&s.VHosts), Help: "Narrow the run to these vhosts. For import, the vhost of a file that names none."},
+		{Name: "QUEUES", Restricts: true, flag: "queue", Modes: modes(planning + " peek replay"), Value: list(&s.Queues), Help: "Narrow the run to these queues."},
+		{Name: "DRY_RUN", Restricts: true, Modes: modes("apply destroy purge replay"), Value: onOff(&s.DryRun), Help: "Show what would be done, and change nothing."},
 		{Name: "MIGRATE", Modes: modes("plan apply drift graph"), Value: onOff(&s.Migrate), Help: "Replace queues and exchanges that differ, and keep their messages."},
 		{Name: "DRAIN_TIMEOUT", Modes: modes("apply"), Value: duration(&s.DrainTimeout), Help: "How long a migration waits for a queue to fall quiet. Default: 1m."},
 		{Name: "PRUNE", Modes: modes("plan apply drift destroy graph"), Value: onOff(&s.Prune), Help: "Delete the undeclared objects of declared vhosts."},
 		{Name: "ALLOW_DESTRUCTIVE", Modes: modes("plan apply drift destroy purge graph"), Value: onOff(&s.AllowDestructive), Help: "Allow destroy, purge, and deleting a queue with messages or consumers."},
 		{Name: "AUTO_APPROVE", Modes: modes("destroy purge"), Value: onOff(&s.AutoApprove), Help: "Do not ask for a typed yes."},
-		{Name: "DEBUG_ONLY", Modes: modes("purge"), Value: onOff(&s.DebugOnly), Help: "Purge debug queues only."},
-		{Name: "EXPECT_PLAN", Modes: modes("apply destroy purge"), Value: text(&s.ExpectPlan), Help: "The digest that plan printed. Any other plan is refused."},
+		{Name: "DEBUG_ONLY", Restricts: true, Modes: modes("purge"), Value: onOff(&s.DebugOnly), Help: "Purge debug queues only."},
+		{Name: "EXPECT_PLAN", Restricts: true, Modes: modes("apply destroy purge"), Value: text(&s.ExpectPlan), Help: "The digest that plan printed. Any other plan is refused."},
 		{Name: "STRICT", Modes: modes("validate plan apply drift"), Value: onOff(&s.Strict), Help: "Fail on warnings too."},
 		{Name: "TIMEOUT", Modes: modes(online), Value: duration(&s.Timeout), Help: "How long to wait for a broker that does not answer. Default: " + reconcile.DefaultTimeout.String() + "; 5m for wait."},
 		{Name: "TRANSPORT", Modes: modes(planning), Value: choice(&s.Transport, reconcile.TransportAuto, reconcile.TransportAMQP, reconcile.TransportHTTP), Help: "How to write queues, exchanges and bindings. Default: auto."},
@@ -82,11 +82,11 @@ func (s *Settings) Table() []Setting {
 		{Name: "WEBHOOK_URL", Modes: modes("drift apply"), Value: text(&s.WebhookURL), Secret: true, Help: "Gets a Slack-compatible message when drift appears, changes or clears."},
 		{Name: "INCLUDE_BROKER", Modes: modes("export"), Value: onOff(&s.IncludeBroker), Help: "Add a broker block, with variables for the credentials."},
 		{Name: "INCLUDE_USERS", Modes: modes("export"), Value: onOff(&s.IncludeUsers), Help: "Keep users and permissions in an export narrowed by VHOSTS."},
-		{Name: "EXCHANGE", Modes: modes("route import"), Value: text(&s.Exchange), Help: "The exchange that the message is published to. For import, SECTION=NAME names an appsettings exchange."},
-		{Name: "ROUTING_KEY", Modes: modes("route peek replay"), Value: text(&s.RoutingKey), Help: "The message's key; for peek and replay, a key or topic pattern to select by."},
-		{Name: "HEADERS", Modes: modes("route"), Value: text(&s.Headers), Help: "The message's headers as YAML, such as {tier: 2}."},
-		{Name: "ERROR_TEXT", Modes: modes("peek replay"), Value: text(&s.ErrorText), Help: "Select the messages whose error contains this."},
-		{Name: "LIMIT", Modes: modes("peek replay"), Value: count(&s.Limit), Help: "The most messages to take from each queue. Default: 10 for peek, all for replay."},
+		{Name: "EXCHANGE", Restricts: true, Modes: modes("route import"), Value: text(&s.Exchange), Help: "The exchange that the message is published to. For import, SECTION=NAME names an appsettings exchange."},
+		{Name: "ROUTING_KEY", Restricts: true, Modes: modes("route peek replay"), Value: text(&s.RoutingKey), Help: "The message's key; for peek and replay, a key or topic pattern to select by."},
+		{Name: "HEADERS", Restricts: true, Modes: modes("route"), Value: text(&s.Headers), Help: "The message's headers as YAML, such as {tier: 2}."},
+		{Name: "ERROR_TEXT", Restricts: true, Modes: modes("peek replay"), Value: text(&s.ErrorText), Help: "Select the messages whose error contains this."},
+		{Name: "LIMIT", Restricts: true, Modes: modes("peek replay"), Value: count(&s.Limit), Help: "The most messages to take from each queue. Default: 10 for peek, all for replay."},
 		{Name: "GRAPH_FORMAT", flag: "format", Modes: modes("graph"), Value: choice(&s.GraphFormat, "mermaid", "dot"), Help: "Default: mermaid."},
 		{Name: "GRAPH_PLAN", flag: "plan", Modes: modes("graph"), Value: onOff(&s.GraphPlan), Help: "Compare with the broker, and colour the changes."},
 		{Name: "SHOW_GENERATED", Modes: modes("graph"), Value: onOff(&s.ShowGenerated), Help: "Draw generated objects, in place of folding them into their queue."},

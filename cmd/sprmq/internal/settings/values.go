@@ -3,42 +3,52 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// value is a pflag.Value made of its parser. Nothing reads a value back, so no secret can show as a default.
-type value struct {
-	kind string
-	set  func(string) error
+// Value is a pflag.Value made of its parser. Nothing reads a value back, so no secret can show as a default.
+type Value struct {
+	kind   string
+	set    func(string) error
+	isZero func() bool
 }
 
-func (v value) Set(text string) error { return v.set(text) }
-func (v value) Type() string          { return v.kind }
-func (value) String() string          { return "" }
+// Set parses text into the setting's field.
+func (v Value) Set(text string) error { return v.set(text) }
+
+// Type is what the help calls the value.
+func (v Value) Type() string { return v.kind }
+
+func (Value) String() string { return "" }
 
 // Switch is the Type of a setting that is on or off.
 const Switch = "bool"
 
-func parsed[T any](kind string, target *T, parse func(string) (T, error)) value {
-	return value{kind, func(text string) (err error) {
-		*target, err = parse(text)
-		return err
-	}}
+func parsed[T any](kind string, target *T, parse func(string) (T, error)) Value {
+	return Value{
+		kind: kind,
+		set: func(text string) (err error) {
+			*target, err = parse(text)
+			return err
+		},
+		isZero: reflect.ValueOf(target).Elem().IsZero,
+	}
 }
 
-func text(target *string) value {
+func text(target *string) Value {
 	return parsed("text", target, func(text string) (string, error) { return text, nil })
 }
 
-func content(target *[]byte) value {
+func content(target *[]byte) Value {
 	return parsed("text", target, func(text string) ([]byte, error) { return []byte(text), nil })
 }
 
 // list adds to target, so that a flag can be repeated.
-func list(target *[]string) value {
+func list(target *[]string) Value {
 	return parsed("list", target, func(text string) ([]string, error) {
 		items := *target
 		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
@@ -61,16 +71,16 @@ func parseSwitch(text string) (bool, error) {
 	return on, nil
 }
 
-func onOff(target *bool) value { return parsed(Switch, target, parseSwitch) }
+func onOff(target *bool) Value { return parsed(Switch, target, parseSwitch) }
 
-func optionalSwitch(target **bool) value {
+func optionalSwitch(target **bool) Value {
 	return parsed(Switch, target, func(text string) (*bool, error) {
 		on, err := parseSwitch(text)
 		return &on, err
 	})
 }
 
-func count(target *int) value {
+func count(target *int) Value {
 	return parsed("number", target, func(text string) (int, error) {
 		number, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || number < 1 {
@@ -80,7 +90,7 @@ func count(target *int) value {
 	})
 }
 
-func duration(target *time.Duration) value {
+func duration(target *time.Duration) Value {
 	return parsed("duration", target, func(text string) (time.Duration, error) {
 		span, err := time.ParseDuration(strings.TrimSpace(text))
 		if err != nil || span <= 0 {
@@ -90,7 +100,7 @@ func duration(target *time.Duration) value {
 	})
 }
 
-func choice[T ~string](target *T, allowed ...T) value {
+func choice[T ~string](target *T, allowed ...T) Value {
 	names := make([]string, len(allowed))
 	for i, name := range allowed {
 		names[i] = string(name)
