@@ -34,6 +34,8 @@ func Main(version string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A reader that leaves, as head does, must not end a migration halfway.
+	signal.Ignore(syscall.SIGPIPE)
 
 	s := &session{}
 	root := s.command(version)

@@ -21,15 +21,11 @@ func (s *session) graph(ctx context.Context) error {
 	} else if text = drawn.Mermaid(); !drawn.FitsMermaid() {
 		fmt.Fprintln(stderr, "sprmq: warning: the graph is larger than Mermaid draws by default; narrow it with --vhost or --queue, or use --format dot")
 	}
-	switch s.Output {
-	case "markdown":
-		text = report.CodeBlock(format, text)
-	case "json":
-		if text, err = report.IndentedJSON(map[string]string{"format": format, "graph": text}); err != nil {
-			return err
-		}
-	}
-	return s.print(text)
+	return s.show(forms{
+		text:     func() string { return text },
+		markdown: func() string { return report.CodeBlock(format, text) },
+		json:     func() (string, error) { return report.IndentedJSON(map[string]string{"format": format, "graph": text}) },
+	})
 }
 
 // newGraph draws a blocked plan too: that is when a picture helps most.

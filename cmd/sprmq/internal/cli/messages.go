@@ -26,12 +26,5 @@ func (s *session) reportMessages(queues []*reconcile.QueueMessages, result *reco
 		return s.report(result, failure)
 	}
 	r := report.Messages{Report: s.newReport(result, failure), Queues: queues, DryRun: s.DryRun}
-	switch s.Output {
-	case "json":
-		text, err := r.JSON()
-		return cmp.Or(err, s.print(text), failure)
-	case "markdown":
-		return cmp.Or(s.print(r.Markdown()), failure)
-	}
-	return cmp.Or(s.print(r.Text()), failure)
+	return cmp.Or(s.show(forms{text: r.Text, markdown: r.Markdown, json: r.JSON}), failure)
 }

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -35,7 +37,7 @@ func warn(warning string) { fmt.Fprintln(stderr, "sprmq: warning:", warning) }
 func (s *session) print(result string) error {
 	const variable = "SPHERE_RABBITMQ_OUTPUT_FILE"
 	if !s.toStdout() {
-		if err := os.WriteFile(s.OutputFile, []byte(result), 0o644); err != nil {
+		if err := writeFile(s.OutputFile, []byte(result)); err != nil {
 			return fmt.Errorf("%s: %w", variable, err)
 		}
 		return nil
@@ -50,6 +52,9 @@ func (s *session) print(result string) error {
 		return invalidSetting(variable, "the topology holds text that the runner would take for a command; write it to a file")
 	}
 	_, err := os.Stdout.WriteString(result)
+	if errors.Is(err, syscall.EPIPE) { // the reader has all it wants, and the exit code stays the run's
+		return nil
+	}
 	return err
 }
 
@@ -69,14 +74,8 @@ func (s *session) report(result *reconcile.Result, failure error) error {
 
 // render prints r in the form that OUTPUT asks for.
 func (s *session) render(r report.Report) error {
-	switch s.Output {
-	case "json":
-		text, err := r.JSON()
-		return cmp.Or(err, s.print(text))
-	case "markdown":
-		return s.print(r.Markdown())
-	}
-	return s.print(r.Text(s.toStdout() && colourful(os.Stdout)))
+	text := func() string { return r.Text(s.toStdout() && colourful(os.Stdout)) }
+	return s.show(forms{text: text, markdown: r.Markdown, json: r.JSON})
 }
 
 // fail shows a result's diagnostics on standard error, for a mode whose own result is a file.

@@ -25,16 +25,11 @@ func (s *session) route(context.Context) error {
 		return fmt.Errorf("%w: %w", reconcile.ErrInvalid, err)
 	}
 	journey := reconcile.Route(result.Topology, vhost, message)
-	text := journey.String()
-	switch s.Output {
-	case "markdown":
-		text = report.CodeBlock("text", text)
-	case "json":
-		if text, err = report.IndentedJSON(journey); err != nil {
-			return err
-		}
-	}
-	return s.print(text)
+	return s.show(forms{
+		text:     journey.String,
+		markdown: func() string { return report.CodeBlock("text", journey.String()) },
+		json:     func() (string, error) { return report.IndentedJSON(journey) },
+	})
 }
 
 func (s *session) message() (message reconcile.Envelope, err error) {

@@ -74,7 +74,7 @@ func (s *Settings) Table() []Setting {
 		{Name: "STRICT", Modes: modes("validate plan apply drift"), Value: onOff(&s.Strict), Help: "Fail on warnings too."},
 		{Name: "TIMEOUT", Modes: modes(online), Value: duration(&s.Timeout), Help: "How long to wait for a broker that does not answer. Default: " + reconcile.DefaultTimeout.String() + "; 5m for wait."},
 		{Name: "TRANSPORT", Modes: modes(planning), Value: choice(&s.Transport, reconcile.TransportAuto, reconcile.TransportAMQP, reconcile.TransportHTTP), Help: "How to write queues, exchanges and bindings. Default: auto."},
-		{Name: "OUTPUT", Value: choice(&s.Output, "text", "json", "markdown"), Help: "The form of the result. Default: text."},
+		{Name: "OUTPUT", Value: choice(&s.Output, "text", "json", "yaml", "markdown"), Help: "The form of the result. Default: text."},
 		{Name: "OUTPUT_FILE", Value: text(&s.OutputFile), Help: "Write the result here. Default: -, standard output."},
 		{Name: "VERBOSE", Value: onOff(&s.Verbose), Help: "Log each change, and list every undeclared object."},
 		{Name: "SCHEDULE", Modes: modes("drift apply"), Value: text(&s.Schedule), Help: "Keep running on a cron schedule, such as */5 * * * * or @every 1m."},
