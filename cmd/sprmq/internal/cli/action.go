@@ -78,7 +78,7 @@ func (s *session) readInputs() error {
 				s.secrets = append(s.secrets, text)
 			}
 			if err := setting.Value.Set(text); err != nil {
-				return invalidSetting("input "+name, "%w", err)
+				return invalidSetting("input "+name, "%.40q %w", text, err)
 			}
 		}
 	}

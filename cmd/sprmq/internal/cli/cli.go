@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,14 +16,12 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/settings"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
-	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 const about = `sprmq keeps a RabbitMQ broker in step with topology files.
 
 Every setting is a variable that starts with SPHERE_RABBITMQ_, and a flag.
-The mode is SPHERE_RABBITMQ_MODE, or the first argument.
+The mode is SPHERE_RABBITMQ_MODE, or the first argument. Topology files may follow it.
 
 Exit codes: 0 done, 1 invalid file or settings, 2 the plan is blocked, 3 the broker
 or the system failed, 4 a switch or approval is missing, 5 drift found.`
@@ -37,9 +34,9 @@ func Main(version string) int {
 	// A reader that leaves, as head does, must not end a migration halfway.
 	signal.Ignore(syscall.SIGPIPE)
 
-	s := &session{}
+	s := &session{typed: os.Args[1:]}
 	root := s.command(version)
-	args, err := withMode(os.Args[1:])
+	args, err := withMode(s.typed)
 	if err == nil {
 		root.SetArgs(args)
 		if err = root.ExecuteContext(ctx); err != nil && !s.started {
@@ -52,22 +49,6 @@ func Main(version string) int {
 	return report.ExitCode(err)
 }
 
-// withMode puts the mode of the environment in front of arguments that name none.
-func withMode(args []string) ([]string, error) {
-	name := strings.ToLower(strings.TrimSpace(os.Getenv(rmq.EnvPrefix + "MODE")))
-	if name == "" || len(args) > 0 && (!strings.HasPrefix(args[0], "-") || args[0] == "--version") {
-		return args, nil
-	}
-	var names []string
-	for _, m := range modes {
-		if names = append(names, m.name); m.name == name {
-			return append([]string{name}, args...), nil
-		}
-	}
-	return nil, fmt.Errorf("%w: %sMODE: %.40q is not a mode; %s", reconcile.ErrInvalid, rmq.EnvPrefix, name,
-		topology.Suggest(name, names, "use one of "+strings.Join(names, ", ")))
-}
-
 func (s *session) command(version string) *cobra.Command {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = cmp.Or(version, build.Main.Version)
@@ -75,7 +56,13 @@ func (s *session) command(version string) *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use: "sprmq", Long: about, Version: version, SilenceErrors: true, SilenceUsage: true,
-		RunE: func(root *cobra.Command, _ []string) error {
+		// Without a mode no flag is known, and the mode is the fault to report.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		Args:               cobra.ArbitraryArgs,
+		RunE: func(root *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("the first argument is not a mode; " + modeAdvice(args[0]))
+			}
 			root.SetOut(os.Stderr)
 			return errors.Join(root.Help(), errors.New("no mode: set SPHERE_RABBITMQ_MODE, or give it as the first argument"))
 		},
@@ -83,7 +70,8 @@ func (s *session) command(version string) *cobra.Command {
 	for _, m := range modes {
 		root.AddCommand(s.modeCommand(m))
 	}
-	root.AddCommand(s.actionCommand())
+	root.AddCommand(s.actionCommand(), versionCommand(version))
+	root.SetFlagErrorFunc(s.flagError)
 	root.InitDefaultCompletionCmd()
 	if powershell, _, err := root.Find([]string{"completion", "powershell"}); err == nil {
 		powershell.Aliases = []string{"pwsh"}
@@ -91,31 +79,31 @@ func (s *session) command(version string) *cobra.Command {
 	return root
 }
 
+func versionCommand(version string) *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version",
+		Run: func(*cobra.Command, []string) { fmt.Println("sprmq version", version) },
+	}
+}
+
 func (s *session) modeCommand(m mode) *cobra.Command {
 	command := &cobra.Command{
-		Use: m.name, Short: m.summary, Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		Use: m.name, Short: m.summary,
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := s.takeFiles(m.name, args); err != nil {
+				return err
+			}
 			s.started = true
-			if err := s.ReadEnvironment(func(setting settings.Setting) bool { return command.Flags().Changed(setting.Flag()) }); err != nil {
+			given := func(setting settings.Setting) bool {
+				return command.Flags().Changed(setting.Flag()) || setting.Name == "TOPOLOGY_FILE" && len(args) > 0
+			}
+			if err := s.ReadEnvironment(given); err != nil {
 				return err
 			}
 			s.Mode = m.name
 			return s.run(command.Context(), m)
 		},
 	}
-	command.Flags().SortFlags = false
-	for _, setting := range s.Table() {
-		if !setting.UsedBy(m.name) {
-			continue
-		}
-		flag := command.Flags().VarPF(setting.Value, setting.Flag(), shortFlags[setting.Name], fmt.Sprintf("%s [%s]", setting.Help, setting.Name))
-		if kind := setting.Value.Type(); kind == settings.Switch {
-			flag.NoOptDefVal, flag.DefValue = "true", "false"
-		} else if choices := strings.Split(kind, "|"); len(choices) > 1 {
-			_ = command.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
-		}
-	}
+	s.addFlags(command)
 	return command
 }
-
-var shortFlags = map[string]string{"TOPOLOGY_FILE": "f", "OUTPUT": "o"}

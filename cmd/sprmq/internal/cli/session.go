@@ -14,6 +14,8 @@ import (
 // session is one run of the command.
 type session struct {
 	settings.Settings
+	// typed holds the arguments as they were given.
+	typed []string
 	// started is set once the arguments have been understood.
 	started bool
 	// inputs holds the names of the settings that came from the Action's inputs.

@@ -23,7 +23,7 @@ func (s *Settings) ReadEnvironment(given func(Setting) bool) error {
 			continue
 		}
 		if err := setting.Value.Set(text); err != nil {
-			return fmt.Errorf("%w: %s: %w", reconcile.ErrInvalid, setting.Variable(), err)
+			return fmt.Errorf("%w: %s: %.40q %w", reconcile.ErrInvalid, setting.Variable(), text, err)
 		}
 	}
 	return nil

@@ -17,7 +17,8 @@ type Value struct {
 	isZero func() bool
 }
 
-// Set parses text into the setting's field.
+// Set parses text into the setting's field. An error, such as "is not a switch", leaves
+// its subject to the caller, who knows whether the text is safe to show.
 func (v Value) Set(text string) error { return v.set(text) }
 
 // Type is what the help calls the value.
@@ -57,7 +58,7 @@ func list(target *[]string) Value {
 			}
 		}
 		if len(items) == len(*target) { // it would silently widen the run to everything
-			return nil, errors.New("it names nothing; give names with commas between them")
+			return nil, errors.New("names nothing; give names with commas between them")
 		}
 		return items, nil
 	})
@@ -66,7 +67,7 @@ func list(target *[]string) Value {
 func parseSwitch(text string) (bool, error) {
 	on, err := strconv.ParseBool(strings.TrimSpace(text))
 	if err != nil {
-		return false, fmt.Errorf("%.40q is not a switch; use true or false", text)
+		return false, errors.New("is not a switch; use true or false")
 	}
 	return on, nil
 }
@@ -84,7 +85,7 @@ func count(target *int) Value {
 	return parsed("number", target, func(text string) (int, error) {
 		number, err := strconv.Atoi(strings.TrimSpace(text))
 		if err != nil || number < 1 {
-			return 0, fmt.Errorf("%.40q is not a whole number above zero", text)
+			return 0, errors.New("is not a whole number above zero")
 		}
 		return number, nil
 	})
@@ -94,7 +95,7 @@ func duration(target *time.Duration) Value {
 	return parsed("duration", target, func(text string) (time.Duration, error) {
 		span, err := time.ParseDuration(strings.TrimSpace(text))
 		if err != nil || span <= 0 {
-			return 0, fmt.Errorf("%.40q is not a duration; write one such as 30s or 5m", text)
+			return 0, errors.New("is not a duration; write one such as 30s or 5m")
 		}
 		return span, nil
 	})
@@ -109,6 +110,6 @@ func choice[T ~string](target *T, allowed ...T) Value {
 		if chosen := T(strings.ToLower(strings.TrimSpace(text))); slices.Contains(allowed, chosen) {
 			return chosen, nil
 		}
-		return "", fmt.Errorf("%.40q is not one of %s", text, strings.Join(names, ", "))
+		return "", fmt.Errorf("is not one of %s", strings.Join(names, ", "))
 	})
 }
