@@ -135,8 +135,8 @@ shovels: [{name: s, sourceUri: "amqp://", destinationUri: "amqp://", options: {s
 
 func blockReasons(result *reconcile.Result) (reasons []string) {
 	for _, change := range result.Plans[0].Changes {
-		if change.Blocked != nil {
-			reasons = append(reasons, change.Blocked.Reason)
+		for _, blocker := range change.Blockers() {
+			reasons = append(reasons, blocker.Reason)
 		}
 	}
 	return reasons

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/lint"
@@ -52,9 +51,6 @@ func load(options Options, result *Result, checks ...check) ([]*target, error) {
 	}
 	if len(files) == 0 {
 		return nil, invalid("no topology: set SPHERE_RABBITMQ_TOPOLOGY_FILE or SPHERE_RABBITMQ_TOPOLOGY, or pass --file")
-	}
-	if options.Variables == nil {
-		options.Variables = os.Getenv
 	}
 	targets, err := loadTargets(files, options)
 	if err != nil {

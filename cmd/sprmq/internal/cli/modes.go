@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/sphere-rabbitmq/sprmq/cmd/sprmq/internal/report"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
@@ -42,6 +44,9 @@ func (s *session) export(ctx context.Context) error {
 	content, result, err := reconcile.Export(ctx, s.Options)
 	if err != nil {
 		return s.fail(result, err)
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintln(stderr, "sprmq: note:", report.Plain(note))
 	}
 	return s.print(string(content))
 }
