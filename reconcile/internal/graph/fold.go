@@ -35,8 +35,12 @@ func foldable(t *topology.Topology) map[topology.Ref]*topology.Origin {
 
 // owner returns the node that a folded object is part of.
 func (b *builder) owner(ref topology.Ref) *node {
-	for b.folded[ref] != nil { // a partition's retry queue belongs to the partition's own owner
-		ref = b.folded[ref].Owner
+	for origin := b.folded[ref]; origin != nil; origin = b.folded[ref] { // a partition's retry queue belongs to the partition's own owner
+		ref = origin.Owner
+		// A partitioned queue is no object, so a generated queue may have its name, and would lead round in a circle.
+		if origin.Block == topology.BlockPartitions {
+			break
+		}
 	}
 	return b.node(ref)
 }
@@ -64,7 +68,7 @@ func (b *builder) noteFolded() {
 		if origin == nil {
 			continue
 		}
-		switch owner := b.owner(origin.Owner); origin.Block {
+		switch owner := b.owner(queue.Ref()); origin.Block {
 		case topology.BlockDelay:
 			owner.note("delay " + ttlOf(b.router, queue))
 		case topology.BlockDebug:

@@ -113,3 +113,20 @@ func TestNamesStayText(t *testing.T) {
 		t.Errorf("no %s in\n%s", want, g.DOT())
 	}
 }
+
+func TestDeadLetterQueueNamedAfterAPartitionedQueue(t *testing.T) {
+	for queues, want := range map[string][]string{
+		"{name: a, partitions: 2, deadLetter: {queueName: a}}":              {"<b>a</b><br>2#32;partitions"},
+		"{name: a, partitions: 2, retry: [1s], deadLetter: {queueName: a}}": {"<b>a</b><br>2#32;partitions<br>retry 1s"},
+		"{name: a, partitions: 2, deadLetter: {queueName: b}}, {name: b, partitions: 3, deadLetter: {queueName: a}}": {
+			"<b>a</b><br>2#32;partitions", "<b>b</b><br>3#32;partitions",
+		},
+	} {
+		drawn := graph.New(load(t, "queues: ["+queues+"]"), graph.Options{}).Mermaid()
+		for _, label := range want {
+			if !strings.Contains(drawn, label) {
+				t.Errorf("%s lacks %q:\n%s", queues, label, drawn)
+			}
+		}
+	}
+}

@@ -39,10 +39,10 @@ queue q (classic)
 
 func TestTraceSaysWhatItCannotTell(t *testing.T) {
 	for vhost, want := range map[string]string{
-		`exchanges: [{name: e, type: x-consistent-hash}]`:                                                     "cannot tell: exchange e is of type x-consistent-hash",
+		`exchanges: [{name: e, type: x-consistent-hash}]`:                                                          "cannot tell: exchange e is of type x-consistent-hash",
 		`exchanges: [{name: e}], policies: [{name: p, pattern: '(*UTF8)^e', definition: {alternate-exchange: a}}]`: "cannot tell: policy p may give exchange e",
-		`exchanges: [{name: e, internal: true}]`:                                                              "the broker refuses a client",
-		`exchanges: [{name: e, arguments: {alternate-exchange: a}}]`:                                          "exchange a is not declared\n\nIt reaches no queue, and is dropped",
+		`exchanges: [{name: e, internal: true}]`:                                                                   "the broker refuses a client",
+		`exchanges: [{name: e, arguments: {alternate-exchange: a}}]`:                                               "exchange a is not declared\n\nIt reaches no queue, and is dropped",
 	} {
 		if got := graph.Trace(load(t, vhost), "v", routing.Message{Exchange: "e"}).String(); !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
