@@ -195,7 +195,7 @@ func (d decoder) value(node *yaml.Node, target reflect.Value, f field, source lo
 			return false
 		}
 		if target.Type() == reflect.TypeFor[topology.Table]() {
-			target.Set(reflect.ValueOf(d.table(node, f, source, 0)))
+			target.Set(reflect.ValueOf(d.table(node, f, source, needsOf(source, f))))
 		} else {
 			d.pairs(node) // only for its faults: variables have been read already, and metadata is for people
 		}

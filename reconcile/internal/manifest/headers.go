@@ -16,7 +16,7 @@ func ParseHeaders(text string) (topology.Table, error) {
 		return nil, errors.New("write the headers as YAML, such as {tier: 2, region: eu}")
 	}
 	l := &loader{manifest: &Manifest{}, variables: &variables{environment: func(string) string { return "" }}}
-	headers := decoder{loader: l}.table(roots[0], field{key: "headers"}, new(topology.Source), 0)
+	headers := decoder{loader: l}.table(roots[0], field{key: "headers"}, nil, nil)
 	if len(l.faults) > 0 {
 		return nil, errors.New(l.faults[0].Message + "; " + l.faults[0].Remedy)
 	}

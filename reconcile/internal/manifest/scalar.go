@@ -3,7 +3,6 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"reflect"
 	"regexp"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
@@ -137,109 +135,4 @@ func checkName(name string, required bool) *problem {
 		return &problem{"invalid-name", fmt.Sprintf("%q is not UTF-8", name), "check the variable in it"}
 	}
 	return nil
-}
-
-// table reads arguments or the like. At its top, those that the broker knows get the type that it needs.
-func (d decoder) table(node *yaml.Node, f field, source located, depth int) topology.Table {
-	table := topology.Table{}
-	for _, entry := range d.pairs(node) {
-		key, ok := d.text(entry.key, f)
-		if !ok || !d.accept(entry.key, f, checkName(key, true)) {
-			continue
-		}
-		if table[key] != nil {
-			d.fault("duplicate-key", d.at(entry.key), fmt.Sprintf("the key %q is given twice once variables are filled in", key), "keep one")
-		}
-		var needed topology.Value
-		if depth == 0 {
-			source.Locate(f.key+"."+key, d.at(entry.key))
-			needed = neededType(f, key)
-		}
-		if value := d.tableValue(entry.value, field{key: key, code: "invalid-argument"}, needed, depth); value != nil {
-			table[key] = value
-		}
-	}
-	return table
-}
-
-// neededType is nil where the broker does not say what type a key of the table f has.
-func neededType(f field, name string) topology.Value {
-	var key *effective.Key
-	if f.format == formatArguments {
-		key = effective.Argument(name)
-	} else if f.key == "definition" {
-		key = effective.PolicyKey(name)
-	}
-	if key == nil {
-		return nil
-	}
-	return key.Type
-}
-
-// tableValue returns nil after a fault.
-func (d decoder) tableValue(node *yaml.Node, f field, needed topology.Value, depth int) topology.Value {
-	switch {
-	case isNull(node):
-		d.fault(f.code, d.at(node), f.key+" has no value", `give it one ("" is empty text, "#" needs its quotes), or remove it`)
-		return nil
-	case needed == nil && node.Kind == yaml.MappingNode:
-		return d.table(node, f, nil, depth+1)
-	case needed == nil && node.Kind == yaml.SequenceNode:
-		list := topology.List{}
-		for _, item := range node.Content {
-			if value := d.tableValue(resolveAlias(item), f, nil, depth+1); value != nil {
-				list = append(list, value)
-			}
-		}
-		return list
-	}
-	text, ok := d.text(node, f)
-	if !ok {
-		return nil
-	}
-	if needed == nil && (node.Style == 0 || node.ShortTag() != "!!str") {
-		needed = plainType(text)
-	}
-	value, problem := convert(text, needed)
-	if !d.accept(node, f, problem) {
-		return nil
-	}
-	return value
-}
-
-var (
-	plainInt   = regexp.MustCompile(`^[-+]?(\d+|0x[\da-fA-F]+|0o[0-7]+)$`)
-	plainFloat = regexp.MustCompile(`^[-+]?(\.\d+|\d+(\.\d*)?)([eE][-+]?\d+)?$`)
-)
-
-// plainType types an unquoted scalar by YAML 1.2's core rules. The parser
-// cannot do it for us: variables are filled in after it has run.
-func plainType(text string) topology.Value {
-	switch {
-	case strings.EqualFold(text, "true") || strings.EqualFold(text, "false"):
-		return topology.Bool(false)
-	case plainInt.MatchString(text):
-		return topology.Int(0)
-	case plainFloat.MatchString(text):
-		return topology.Float(0)
-	}
-	return nil
-}
-
-func convert(text string, like topology.Value) (topology.Value, *problem) {
-	switch like.(type) {
-	case topology.Bool:
-		on, problem := parseBool(strings.TrimSpace(text))
-		return topology.Bool(on), problem
-	case topology.Int:
-		whole, problem := parseInt(strings.TrimSpace(text))
-		return topology.Int(whole), problem
-	case topology.Float:
-		fraction, err := strconv.ParseFloat(text, 64)
-		if err != nil || math.IsInf(fraction, 0) || math.IsNaN(fraction) {
-			return nil, badValue(fmt.Sprintf("%.40s is not a number that the broker can hold", text), "put it in quotes if it is text")
-		}
-		return topology.Float(fraction), nil
-	}
-	return topology.Text(text), nil
 }
