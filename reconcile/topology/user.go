@@ -25,6 +25,7 @@ var KindUser = &Kind{
 			Name: row.Text("name"), PasswordHash: row.Text("password_hash"),
 			HashingAlgorithm: strings.TrimPrefix(row.Text("hashing_algorithm"), hashingPrefix),
 			Tags:             SplitTags(row.Texts("tags")),
+			NoPassword:       row["password_hash"] == Text(""),
 		}
 	},
 }
@@ -46,11 +47,13 @@ type User struct {
 	Meta             `yaml:",inline"`
 	Name             string   `yaml:"name" format:"name" doc:"The login name."`
 	Password         string   `yaml:"password,omitempty" format:"secret" doc:"Best given as a variable. Without it or passwordHash, an existing password is kept."`
-	PasswordHash     string   `yaml:"passwordHash,omitempty" format:"secret" doc:"A salted hash, as rabbitmqctl hash_password prints it."`
+	PasswordHash     string   `yaml:"passwordHash,omitempty" format:"secret" doc:"A salted hash, as rabbitmqctl hash_password prints it. An empty text turns password login off."`
 	HashingAlgorithm string   `yaml:"hashingAlgorithm,omitempty" enum:"sha256,sha512,md5" doc:"The algorithm of passwordHash. Default: sha256."`
 	Tags             []string `yaml:"tags,omitempty" doc:"Such as administrator, monitoring or management."`
 	CreateOnly       bool     `yaml:"createOnly,omitempty" doc:"Leave the password and tags of a user who exists."`
 	Permissions      *Rights  `yaml:"permissions,omitempty" doc:"This user's rights in every declared vhost, in place of defaultPermissions."`
+	// NoPassword says that password login is off on purpose, as `passwordHash: ""` does.
+	NoPassword bool `yaml:"-"`
 }
 
 // UserRef identifies a user.
@@ -58,6 +61,13 @@ func UserRef(name string) Ref { return Ref{Kind: KindUser, Name: name} }
 
 // Ref implements Object.
 func (u *User) Ref() Ref { return UserRef(u.Name) }
+
+// HasPassword reports whether u holds a password or a hash to log in with.
+func (u *User) HasPassword() bool { return u.Password != "" || u.PasswordHash != "" }
+
+// PasswordUnstated reports whether the file neither gives a password nor turns password
+// login off. A user who exists then keeps their password, and a new one gets none.
+func (u *User) PasswordUnstated() bool { return !u.HasPassword() && !u.NoPassword }
 
 // Fields implements Object.
 func (u *User) Fields() Table {
@@ -79,7 +89,9 @@ func (u *User) Over(live Object) Object {
 	if u.CreateOnly {
 		merged.Tags = current.Tags
 	}
-	if u.CreateOnly || u.PasswordHash == "" && (u.Password == "" || current.Accepts(u.Password)) {
+	samePassword := u.Password != "" && current.Accepts(u.Password)
+	if u.CreateOnly || u.PasswordUnstated() || samePassword {
+		merged.NoPassword = current.NoPassword
 		merged.Password, merged.PasswordHash, merged.HashingAlgorithm = "", current.PasswordHash, current.HashingAlgorithm
 	}
 	return &merged

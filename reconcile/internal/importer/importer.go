@@ -109,6 +109,7 @@ type run struct {
 	// named holds the entries of options.Exchanges that found their section.
 	named     map[string]bool
 	usedVHost bool
+	budget    manifest.Budget
 }
 
 func (r *run) note(file, subject, reason string) {

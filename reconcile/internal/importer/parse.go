@@ -32,7 +32,7 @@ func (r *run) parse(file manifest.File) (roots []entry) {
 		documents = topology.List{table}
 	} else {
 		var faults []topology.Diagnostic
-		documents, faults = manifest.ReadForeign(file)
+		documents, faults = manifest.ReadForeign(file, &r.budget)
 		for _, fault := range faults {
 			err = errors.Join(err, fmt.Errorf("%s: %s; %s", fault.Position, fault.Message, fault.Remedy))
 		}

@@ -99,12 +99,28 @@ func policyRefusals(policy *topology.Policy, operator bool) (refusals []refusal)
 		what := fmt.Sprintf("the pattern %q: %s", policy.Pattern, fault)
 		refusals = append(refusals, refusal{effective.Everywhere, codeRefusedPolicy, policy.At("pattern"), what, `write a regular expression, such as '^orders\.' or '.*'`})
 	}
+	refusals = append(refusals, federationRefusals(policy)...)
 	for _, key := range slices.Sorted(maps.Keys(policy.Definition)) {
 		by, what, remedy := policyKeyRefusal(key, policy.Definition[key], operator)
 		// One finding does for all the ha-* keys.
 		if what != "" && (len(refusals) == 0 || refusals[len(refusals)-1].what != what) {
 			refusals = append(refusals, refusal{by, codeRefusedPolicy, policy.At("definition." + key), what, remedy})
 		}
+	}
+	return refusals
+}
+
+func federationRefusals(policy *topology.Policy) (refusals []refusal) {
+	refuse := func(key, what, remedy string) {
+		refusals = append(refusals, refusal{effective.Everywhere, codeRefusedPolicy, policy.At("definition." + key), what, remedy})
+	}
+	pattern := policy.Definition.Text(effective.FederationUpstreamPattern)
+	if fault := effective.Malformed(pattern); fault != "" {
+		refuse(effective.FederationUpstreamPattern, fmt.Sprintf("the upstream pattern %q: %s", pattern, fault), `write a regular expression, such as '^dc-' or '.*'`)
+	}
+	given := slices.DeleteFunc(slices.Clone(effective.FederationKeys), func(key string) bool { return policy.Definition[key] == nil })
+	if len(given) > 1 {
+		refuse(given[1], strings.Join(given, " together with "), "keep one of them")
 	}
 	return refusals
 }

@@ -19,6 +19,15 @@ func (b *Binding) object(vhost string) *topology.Binding {
 
 // declaredBindings lists those on the queues and those under the vhost.
 func (e *expander) declaredBindings() []*topology.Binding {
+	keys := 0
+	for _, queue := range e.vhost.Queues {
+		for _, entry := range queue.Bindings {
+			keys += max(len(entry.RoutingKeys), 1)
+		}
+		if !e.budget.fits(cost{objects: keys}, queue.At("bindings")) {
+			return nil
+		}
+	}
 	var bindings []*topology.Binding
 	for _, queue := range e.vhost.Queues {
 		for _, entry := range queue.Bindings {

@@ -41,6 +41,9 @@ func (e *expander) debugQueues(declared, generated []*topology.Binding) {
 }
 
 func (e *expander) debugQueue(subject topology.Object, queueType topology.QueueType, watched []*topology.Binding) {
+	if e.budget.exhausted() {
+		return
+	}
 	settings, meta := e.document.DebugQueues, generatedBy(subject, topology.BlockDebug)
 	name := subject.Ref().Name + "." + cmp.Or(settings.QueueSuffix, "debug")
 	e.generate(companion(meta, name, queueType, settings.TTL))

@@ -113,6 +113,9 @@ func (d decoder) block(node *yaml.Node, into reflect.Value, name string) bool {
 			read |= 1 << i
 		}
 	}
+	if user, ok := source.(*topology.User); ok {
+		user.NoPassword = !user.HasPassword() && slices.ContainsFunc(entries, isEmptyHash)
+	}
 	for i, f := range shape {
 		if f.required && read&(1<<i) == 0 {
 			d.incomplete = true
@@ -122,6 +125,11 @@ func (d decoder) block(node *yaml.Node, into reflect.Value, name string) bool {
 		}
 	}
 	return ok
+}
+
+// isEmptyHash looks at what was typed: a variable that happens to be unset must not lock a user out.
+func isEmptyHash(entry pair) bool {
+	return entry.key.Value == passwordHashKey && entry.value.Value == "" && !isNull(entry.value)
 }
 
 // entries lists a block's keys. A scalar or a list stands for the one key that the shape marks as its short form.
@@ -174,6 +182,9 @@ func (d decoder) null(entry pair, target reflect.Value) {
 
 // value fills target from a node that is not null, and reports whether it could.
 func (d decoder) value(node *yaml.Node, target reflect.Value, f field, source located) bool {
+	if d.budget.exhausted() {
+		return false
+	}
 	switch target.Kind() {
 	case reflect.Pointer:
 		fresh := reflect.New(target.Type().Elem())

@@ -126,6 +126,8 @@ func (d describer) user(user *topology.User) {
 	user.HashingAlgorithm = unless(user.HashingAlgorithm, "sha256")
 	if user.Password != "" {
 		user.Password = "${" + d.variable(user.Name+"_PASSWORD") + "}"
+	} else if user.NoPassword {
+		user.HashingAlgorithm = ""
 	} else if user.PasswordHash == "" { // unset, it leaves the password that the broker has
 		user.Password, user.HashingAlgorithm = "${"+d.variable(user.Name+"_PASSWORD")+":-}", ""
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
-// maxObjects bounds what shorthands such as partitions and default permissions can multiply into.
-const maxObjects = 1_000_000
-
 // expander turns one vhost's entries into objects. What is declared goes in
 // at once; what a shorthand generates waits, so that it can give way to a
 // declared object of the same name.
@@ -46,6 +43,9 @@ func (l *loader) expand(document *Document) {
 		e := l.newExpander(document, vhost)
 		e.expandVHost()
 		expanders = append(expanders, e)
+		if l.budget.exhausted() {
+			return
+		}
 	}
 	policies := effective.NewPolicies(t.Objects(), 0)
 	for _, e := range expanders {
@@ -85,6 +85,9 @@ func (e *expander) expandVHost() {
 		if first := entries[queue.Name]; first != nil && e.repeats(first, queue) {
 			continue
 		}
+		if e.budget.exhausted() {
+			return
+		}
 		entries[queue.Name] = queue
 		e.queue(queue)
 		if queue.Delay != 0 {
@@ -101,6 +104,9 @@ func (e *expander) expandVHost() {
 			placed.Destination = cmp.Or(delays[binding.Destination], binding.Destination)
 		}
 		e.declare(&placed)
+	}
+	if e.budget.exhausted() {
+		return
 	}
 	generatedBindings := e.placeGenerated()
 	e.debugQueues(declared, generatedBindings)
@@ -132,31 +138,29 @@ func (e *expander) defaultPermissions() {
 	mentioned := false
 	for _, user := range e.document.Users {
 		rights := cmp.Or(user.Permissions, e.document.DefaultPermissions)
-		if rights != nil && e.roomFor(1, user.At()) {
-			meta := topology.Meta{Source: user.Source, VHost: e.vhost.Name, Origin: &topology.Origin{Block: topology.BlockPermissions, Owner: user.Ref()}}
-			e.topology.Add(&topology.Permission{Meta: meta, User: user.Name, Rights: *rights}) // the vhost's own entry is there already, and stays
-			mentioned = true
+		if rights == nil {
+			continue
 		}
+		meta := topology.Meta{Source: user.Source, VHost: e.vhost.Name, Origin: &topology.Origin{Block: topology.BlockPermissions, Owner: user.Ref()}}
+		permission := &topology.Permission{Meta: meta, User: user.Name, Rights: *rights}
+		if !e.budget.SpendObject(permission, user.At()) {
+			return
+		}
+		e.topology.Add(permission) // the vhost's own entry is there already, and stays
+		mentioned = true
 	}
 	if mentioned {
 		e.topology.Mentioned = append(e.topology.Mentioned, topology.Scope{Kind: topology.KindPermission, VHost: e.vhost.Name})
 	}
 }
 
-func (e *expander) roomFor(objects int, at topology.Position) bool {
-	if len(e.topology.Objects())+len(e.generated)+objects <= maxObjects {
-		return true
-	}
-	if !e.overfull {
-		e.fault("too-complex", at, fmt.Sprintf("the topology grows past %d objects here", maxObjects), "split it over several runs")
-	}
-	e.overfull, e.incomplete = true, true
-	return false
-}
-
 // declare adds an object that the file names. Two files may declare the same one, if they agree.
 func (l *loader) declare(object topology.Object) {
-	ref, at := object.Ref(), object.Info().At("name")
+	at := object.Info().At("name")
+	if !l.budget.SpendObject(object, at) {
+		return
+	}
+	ref := object.Ref()
 	l.checkName(object)
 	if checked, ok := object.(topology.Checked); ok {
 		l.faults = append(l.faults, checked.Check()...)
@@ -169,7 +173,11 @@ func (l *loader) declare(object topology.Object) {
 	if diffs := topology.DiffFields(existing.Fields(), object.Fields()); len(diffs) > 0 {
 		difference = topology.Show(diffs[0].Path)
 	} else if user, isUser := object.(*topology.User); isUser {
-		difference = firstDifference(existing.(*topology.User), user, "createOnly", "permissions")
+		first := existing.(*topology.User)
+		difference = firstDifference(first, user, "createOnly", "permissions")
+		if first.NoPassword != user.NoPassword {
+			difference = passwordHashKey
+		}
 	}
 	l.duplicate(ref, at, existing.Info().At("name"), difference)
 }
@@ -210,9 +218,21 @@ func generatedBy(owner topology.Object, block topology.Block) topology.Meta {
 }
 
 func (e *expander) generate(objects ...topology.Object) {
-	if e.roomFor(len(objects), objects[0].Info().At()) {
-		e.generated = append(e.generated, objects...)
+	e.generated = e.appendCharged(e.generated, objects)
+}
+
+// expect notes objects that the file must declare itself.
+func (e *expander) expect(objects ...topology.Object) {
+	e.expected = e.appendCharged(e.expected, objects)
+}
+
+func (e *expander) appendCharged(list, objects []topology.Object) []topology.Object {
+	for _, object := range objects {
+		if e.budget.SpendObject(object, object.Info().At()) {
+			list = append(list, object)
+		}
 	}
+	return list
 }
 
 // placeGenerated adds what has been generated, and returns the bindings among it.

@@ -103,7 +103,7 @@ func (e *expander) retry(block *Retry, queue *topology.Queue) {
 	naming, meta := e.document.Naming, generatedBy(queue, topology.BlockRetry)
 	place := e.generate
 	if !orTrue(block.AutoGenerateArtifacts) {
-		place = func(objects ...topology.Object) { e.expected = append(e.expected, objects...) }
+		place = e.expect
 	}
 	exchange := cmp.Or(block.ExchangeName, e.join(queue.Name, cmp.Or(naming.RetryExchangeSuffix, "retry")))
 	e.retryExchanges[exchange] = meta.At()
@@ -119,6 +119,9 @@ func (e *expander) retry(block *Retry, queue *topology.Queue) {
 		owners[wire.RetryKey(queue.Name, i+1)] = i + 1
 	}
 	for i, step := range block.Steps {
+		if e.budget.exhausted() {
+			return
+		}
 		token := cmp.Or(step.Name, cmp.Or(naming.StepTokenPrefix, "step")+strconv.Itoa(i+1))
 		name := cmp.Or(step.QueueName, e.join(queue.Name, cmp.Or(naming.RetryQueueSuffix, "retry"), token))
 		key := cmp.Or(step.RoutingKey, name)

@@ -12,9 +12,6 @@ import (
 	"strings"
 )
 
-// MaxBytes limits all the files of one topology together.
-const MaxBytes = 64 << 20
-
 // File is the text of one topology file. Name shows in diagnostics.
 type File struct {
 	Name    string

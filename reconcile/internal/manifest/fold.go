@@ -106,7 +106,7 @@ func (f *folder) guessRetry(queue *topology.Queue) *Retry {
 
 // holds expands entry and, where every object that results is in the topology, claims those that it generated.
 func (f *folder) holds(vhost string, entry *Queue) bool {
-	l := &loader{manifest: &Manifest{Topology: &topology.Topology{}}}
+	l := &loader{budget: &Budget{}, manifest: &Manifest{Topology: &topology.Topology{}}}
 	e := l.newExpander(&Document{Naming: &Naming{}}, &VirtualHost{Name: vhost})
 	e.queue(entry)
 	e.placeGenerated()

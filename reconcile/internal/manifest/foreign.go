@@ -11,13 +11,16 @@ import (
 
 // ReadForeign reads each document of another tool's YAML file as plain values,
 // under this package's limits. A null is an empty table, and ${...} is text.
-func ReadForeign(file File) (topology.List, []topology.Diagnostic) {
-	nodes, fault := parse(file)
+func ReadForeign(file File, budget *Budget) (topology.List, []topology.Diagnostic) {
+	roots, fault := parse(file, budget)
 	if fault != nil {
 		return nil, []topology.Diagnostic{*fault}
 	}
-	d := decoder{newLoader(nil, nil), file.Name}
-	documents := d.foreign(&yaml.Node{Kind: yaml.SequenceNode, Content: nodes}).(topology.List)
+	d := decoder{newLoader(nil, nil, budget), file.Name}
+	var documents topology.List
+	for _, r := range roots {
+		documents = append(documents, d.foreign(r.node))
+	}
 	return documents, d.faults
 }
 
@@ -50,7 +53,7 @@ func Objection(object topology.Object) string {
 	if !ref.Kind.Global {
 		t.Add(&topology.VHost{Meta: topology.Meta{VHost: ref.VHost}, Name: ref.VHost})
 	}
-	l := newLoader(nil, func(string) string { return "x" })
+	l := newLoader(nil, func(string) string { return "x" }, &Budget{})
 	l.incomplete = true // so that what it refers to may be missing
 	l.load([]root{{node: encode(reflect.ValueOf(Describe(t)), field{})}})
 	var messages []string

@@ -36,21 +36,28 @@ func (l *loader) loadLocations(roots []root) bool {
 			l.fault("invalid-location", d.at(block), "the location has no plain name", "name it with letters, digits, dots, dashes and underscores, and no variable")
 			continue
 		}
-		if owners[i], blocks[i] = name.Value, (root{r.file, block}); slices.Contains(names, name.Value) {
+		if owners[i], blocks[i] = name.Value, (root{file: r.file, node: block}); slices.Contains(names, name.Value) {
 			continue
 		}
 		if twin := slices.IndexFunc(names, func(other string) bool { return shellWords(other) == shellWords(name.Value) }); twin >= 0 {
 			l.fault("invalid-location", d.at(name), fmt.Sprintf("locations %s and %s would share their variables", names[twin], name.Value), "spell them alike, or rename one")
 		}
 		if names = append(names, name.Value); len(names) > maxLocations {
-			l.fault("too-complex", d.at(name), fmt.Sprintf("the files name more than %d locations", maxLocations), "split them over several runs")
-			l.manifest.Report(l.faults...)
+			l.budget.refuse(d.at(name), fmt.Sprintf("the files name more than %d locations", maxLocations), "split them over several runs")
 			return true
+		}
+	}
+	for i, r := range roots {
+		if owners[i] == "" && len(names) > 1 { // parse has charged one reading
+			l.budget.spend(r.cost.times(len(names)-1), r.at())
 		}
 	}
 	var diagnostics []topology.Diagnostic
 	for _, name := range names {
-		one := newLoader(l.manifest.files, l.variables.environment)
+		if l.budget.exhausted() {
+			break
+		}
+		one := newLoader(l.manifest.files, l.variables.environment, l.budget)
 		one.manifest.Location, one.faults, one.incomplete = name, slices.Clone(l.faults), l.incomplete
 		var own []root
 		for i, owner := range owners {

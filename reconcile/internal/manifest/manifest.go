@@ -42,8 +42,8 @@ type loader struct {
 	faults    []topology.Diagnostic
 	// incomplete is set once an entry could not be read: a name that is missing may then be that entry's.
 	incomplete bool
-	// overfull is set once the limit on objects has been reported.
-	overfull bool
+	// budget is shared by the loaders of all locations.
+	budget *Budget
 	// peers are the location blocks of the other locations.
 	peers []root
 }
@@ -51,32 +51,35 @@ type loader struct {
 // Load merges files into one topology, and finds every fault that it can in
 // one pass. environment gives the value of a variable, or "" where it is unset.
 func Load(files []File, environment func(name string) string) *Manifest {
-	l := newLoader(files, environment)
+	l := newLoader(files, environment, &Budget{})
 	var roots []root
 	for _, file := range files {
-		nodes, fault := parse(file)
+		documents, fault := parse(file, l.budget)
+		if l.budget.exhausted() {
+			break
+		}
 		if fault != nil {
 			l.faults, l.incomplete = append(l.faults, *fault), true
 		}
-		for _, node := range nodes {
-			roots = append(roots, root{file.Name, node})
-		}
+		roots = append(roots, documents...)
 	}
-	if !l.loadLocations(roots) {
+	if !l.budget.exhausted() && !l.loadLocations(roots) {
 		l.load(roots)
+	}
+	if l.budget.exhausted() {
+		// A part of the topology, or of its locations, must not pass for the whole.
+		l.manifest.Topology, l.manifest.Locations = &topology.Topology{}, nil
+		l.manifest.Report(append(l.faults, *l.budget.refusal)...)
 	}
 	return l.manifest
 }
 
-// root is one document of a file.
-type root struct {
-	file string
-	node *yaml.Node
-}
-
-func newLoader(files []File, environment func(name string) string) *loader {
+func newLoader(files []File, environment func(name string) string, budget *Budget) *loader {
 	m := &Manifest{Topology: &topology.Topology{}, files: files}
-	return &loader{manifest: m, variables: &variables{defined: map[string]definition{}, environment: environment, onSecret: m.hide}}
+	return &loader{
+		manifest: m, budget: budget,
+		variables: &variables{defined: map[string]definition{}, environment: environment, onSecret: m.hide, budget: budget},
+	}
 }
 
 func (l *loader) load(roots []root) {
@@ -121,6 +124,13 @@ func (d decoder) defineVariables(root *yaml.Node) {
 }
 
 func (l *loader) fault(code string, at topology.Position, message, remedy string) {
+	l.budget.faults++
+	if l.budget.faults > maxFaults {
+		l.budget.refuse(at, fmt.Sprintf("the files have more than %d faults, so the rest was not read", maxFaults), "check that they are topology files")
+	}
+	if l.budget.exhausted() { // what is missing now was only never read
+		return
+	}
 	l.faults = append(l.faults, topology.Diagnostic{Severity: topology.Error, Code: code, Position: at, Message: message, Remedy: remedy})
 }
 

@@ -12,23 +12,31 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-const (
-	maxDepth = 64
-	// Aliases may expand a file to maxExpanded bytes, counting nodeBytes for each value.
-	maxExpanded = 2 * MaxBytes
-	nodeBytes   = 16
-)
+// root is one document of a file.
+type root struct {
+	file string
+	node *yaml.Node
+	// cost is what reading it once takes from the budget.
+	cost cost
+}
 
-// parse returns the root of each document that holds something.
-func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
+func (r root) at() topology.Position {
+	return topology.Position{File: r.file, Line: r.node.Line, Column: r.node.Column}
+}
+
+// parse returns each document that holds something, and charges it to budget.
+func parse(file File, budget *Budget) ([]root, *topology.Diagnostic) {
+	if !budget.admit(file) {
+		return nil, budget.refusal
+	}
 	fault := func(code string, line, column int, message, remedy string) *topology.Diagnostic {
 		return &topology.Diagnostic{
 			Severity: topology.Error, Code: code, Message: message, Remedy: remedy,
 			Position: topology.Position{File: file.Name, Line: line, Column: column},
 		}
 	}
-	var roots []*yaml.Node
-	gauge := gauge{anchors: map[*yaml.Node]extent{}}
+	var roots []root
+	gauge := gauge{budget: budget, file: file.Name, anchors: map[*yaml.Node]extent{}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(file.Content)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -49,12 +57,12 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 		if len(document.Content) == 0 || isNull(document.Content[0]) || document.Content[0].Kind == yaml.MappingNode && len(document.Content[0].Content) == 0 {
 			continue
 		}
-		if _, culprit := gauge.measure(document.Content[0], 0); culprit != nil {
-			return nil, fault("too-complex", culprit.Line, culprit.Column,
-				fmt.Sprintf("the file nests deeper than %d levels, or grows past %d MB with its aliases expanded", maxDepth, maxExpanded>>20),
-				"look for an alias that repeats other aliases, or contains itself")
+		before := budget.spent
+		gauge.measure(document.Content[0], 0)
+		if budget.exhausted() {
+			return nil, budget.refusal
 		}
-		roots = append(roots, document.Content[0])
+		roots = append(roots, root{file.Name, document.Content[0], budget.spent.minus(before)})
 	}
 	if len(roots) == 0 {
 		return nil, fault("empty-file", 1, 1, "the file is empty, or holds only comments", "check that it was saved or mounted whole; `sprmq init` writes a first one")
@@ -64,8 +72,8 @@ func parse(file File) ([]*yaml.Node, *topology.Diagnostic) {
 
 func syntaxRemedy(file File, syntax *yaml.LoadError) string {
 	var line, above string
-	if lines := bytes.SplitN(file.Content, []byte("\n"), syntax.Mark.Line+1); syntax.Mark.Line > 0 && syntax.Mark.Line <= len(lines) {
-		line, above = string(lines[syntax.Mark.Line-1]), string(lines[max(syntax.Mark.Line-2, 0)])
+	if lines := newLineReader(file).upTo(syntax.Mark.Line); lines != nil {
+		line, above = string(lines[len(lines)-1]), string(lines[max(len(lines)-2, 0)])
 	}
 	switch {
 	case strings.Contains(syntax.Message, "UTF") || strings.Contains(syntax.Message, "control char"):
@@ -88,39 +96,43 @@ func syntaxRemedy(file File, syntax *yaml.LoadError) string {
 	return "check the indentation, and put quotes round a value that holds any of : # { } [ ] , & * ! | > % @"
 }
 
-// gauge sizes a document as if its aliases were expanded, without expanding them.
+// gauge charges a document as if its aliases were expanded, without expanding them.
 type gauge struct {
-	total   int
+	budget  *Budget
+	file    string
 	anchors map[*yaml.Node]extent // those that have been walked to their end
 }
 
-type extent struct{ bytes, height int }
+type extent struct {
+	cost   cost
+	height int
+}
 
-// measure returns the levels below node, and the node at which a limit is passed, or nil.
-func (g *gauge) measure(node *yaml.Node, depth int) (height int, culprit *yaml.Node) {
-	before := g.total
-	g.total += nodeBytes + len(node.Value)
+// measure returns the levels below node. It stops where the budget refuses.
+func (g *gauge) measure(node *yaml.Node, depth int) (height int) {
+	at := topology.Position{File: g.file, Line: node.Line, Column: node.Column}
+	before, own := g.budget.spent, cost{values: 1, text: len(node.Value)}
 	if node.Kind == yaml.AliasNode {
 		anchor, closed := g.anchors[node.Alias]
 		if !closed {
-			return 0, node
+			g.budget.refuse(at, "this alias stands for a value that contains itself", "move it out of its own anchor")
 		}
-		g.total, height = g.total+anchor.bytes, anchor.height
+		own, height = anchor.cost, anchor.height
 	}
-	if depth+height > maxDepth || g.total > maxExpanded {
-		return 0, node
+	if depth+height > maxDepth {
+		g.budget.refuse(at, fmt.Sprintf("the file nests deeper than %d levels here", maxDepth), "look for an alias that repeats other aliases")
 	}
+	g.budget.spend(own, at)
 	for _, child := range node.Content {
-		below, culprit := g.measure(child, depth+1)
-		if culprit != nil {
-			return 0, culprit
+		if g.budget.exhausted() {
+			return 0
 		}
-		height = max(height, below+1)
+		height = max(height, g.measure(child, depth+1)+1)
 	}
 	if node.Anchor != "" {
-		g.anchors[node] = extent{g.total - before, height}
+		g.anchors[node] = extent{g.budget.spent.minus(before), height}
 	}
-	return height, nil
+	return height
 }
 
 func resolveAlias(node *yaml.Node) *yaml.Node {

@@ -126,7 +126,7 @@ func (e *expander) partitions(entry *Queue, whole *topology.Queue) {
 	}
 	meta, exchange := generatedBy(whole, topology.BlockPartitions), wire.PartitionExchange(whole.Name)
 	e.generate(&topology.Exchange{Meta: meta, Name: exchange, Type: topology.Direct, Durable: true})
-	for i := 0; i < int(count) && !e.overfull; i++ {
+	for i := 0; i < int(count) && !e.budget.exhausted(); i++ {
 		partition := *whole
 		partition.Origin, partition.Name = meta.Origin, wire.Partition(whole.Name, i)
 		partition.Arguments = topology.Table{topology.ArgSingleActiveConsumer: topology.Bool(true)}.With(whole.Arguments)

@@ -36,9 +36,9 @@ func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
 	if len(diagnostics) == 0 {
 		return
 	}
-	lines := map[string][][]byte{}
+	readers := map[string]*lineReader{}
 	for _, file := range m.files {
-		lines[file.Name] = bytes.Split(bytes.TrimPrefix(file.Content, []byte("\ufeff")), []byte("\n"))
+		readers[file.Name] = newLineReader(file)
 	}
 	var masks []string
 	for _, secret := range m.Secrets() {
@@ -55,8 +55,12 @@ func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
 		d := &m.Diagnostics[i]
 		d.Message, d.Remedy = mask.Replace(topology.HideCredentials(d.Message)), mask.Replace(d.Remedy)
 		quotes[d.Code]++
-		if text := lines[d.File]; quotes[d.Code] <= maxQuotes[d.Severity] && d.Line > 0 && d.Line <= len(text) {
-			d.SourceLine, d.Caret = quote(text[:d.Line], d.Column, mask)
+		reader := readers[d.File]
+		if reader == nil || quotes[d.Code] > maxQuotes[d.Severity] {
+			continue
+		}
+		if lines := reader.upTo(d.Line); lines != nil {
+			d.SourceLine, d.Caret = quote(lines, d.Column, mask)
 		}
 	}
 	m.Diagnostics = slices.Compact(m.Diagnostics) // an anchor's fault is met at each of its aliases
@@ -64,14 +68,13 @@ func (m *Manifest) Report(diagnostics ...topology.Diagnostic) {
 
 // underSecret reports whether the last of lines stands under variables, or continues a secret's value.
 func underSecret(lines [][]byte) bool {
-	const maxLookBack = 500
 	indentOf := func(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " \t\u00a0")) }
 	last := lines[len(lines)-1]
 	within := indentOf(last)
 	if bytes.HasPrefix(last[within:], []byte("-")) { // a list may stand level with its key
 		within++
 	}
-	for _, line := range slices.Backward(lines[max(0, len(lines)-maxLookBack) : len(lines)-1]) {
+	for _, line := range slices.Backward(lines[max(0, len(lines)-lookBack) : len(lines)-1]) {
 		line = line[:min(len(line), quoteWidth)]
 		if text := bytes.TrimSpace(line); len(text) == 0 || text[0] == '#' || indentOf(line) >= within {
 			continue

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
@@ -26,7 +27,7 @@ func (d decoder) text(node *yaml.Node, f field) (string, bool) {
 		d.fault("unknown-tag", d.at(node), "a value that starts with ! is a YAML tag, and sprmq knows none", "put the value in quotes; for a variable write ${NAME}")
 		return "", false
 	}
-	text, problem := d.variables.expand(node.Value, f.format == formatSecret)
+	text, problem := d.variables.expand(node.Value, d.at(node), f.format == formatSecret)
 	if problem == nil && f.format == formatSecret && strings.HasSuffix(strings.ToLower(f.key), "uri") {
 		problem = d.variables.checkURI(node.Value)
 	}
@@ -75,6 +76,9 @@ func (d decoder) scalar(node *yaml.Node, target reflect.Value, f field) bool {
 			problem, text = badValue(err.Error(), "write a regular expression in RE2 syntax"), ""
 		}
 		target.SetString(text)
+	case f.format == formatRight:
+		problem = checkRight(text)
+		target.SetString(text)
 	default:
 		target.SetString(text)
 	}
@@ -121,6 +125,14 @@ func parseEnum(text string, allowed []string) (string, *problem) {
 		return lower, nil
 	}
 	return "", badValue(fmt.Sprintf("%.40q is not allowed", text), topology.Suggest(text, allowed, "use one of "+strings.Join(allowed, ", ")))
+}
+
+func checkRight(pattern string) *problem {
+	fault := effective.Malformed(pattern)
+	if fault == "" {
+		return nil
+	}
+	return &problem{"invalid-pattern", fmt.Sprintf("the broker refuses the pattern %.60q: %s", pattern, fault), `write a regular expression, such as '^orders\.' or '.*'`}
 }
 
 func checkName(name string, required bool) *problem {

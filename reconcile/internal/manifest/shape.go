@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -16,7 +17,14 @@ const (
 	formatSecret    = "secret"
 	formatArguments = "arguments"
 	formatRegexp    = "regexp"
+	// formatRight is a regular expression in the broker's dialect.
+	formatRight = "right"
 )
+
+const passwordHashKey = "passwordHash"
+
+// rightKeys are the keys of a permission or a topic permission that hold a pattern.
+var rightKeys = []string{"configure", "write", "read"}
 
 // field is one key of a block, as its struct tags describe it.
 type field struct {
@@ -46,6 +54,9 @@ func shapeOf(block reflect.Type) []field {
 		}
 		if enum := member.Tag.Get("enum"); enum != "" {
 			f.enum = strings.Split(enum, ",")
+		}
+		if slices.Contains(rightKeys, key) {
+			f.format = formatRight
 		}
 		if key == "silence" {
 			last = append(last, f)

@@ -19,8 +19,10 @@ var variableName = regexp.MustCompile(`^[\w.-]+$`)
 type variables struct {
 	defined     map[string]definition
 	environment func(name string) string
-	// work bounds what variables that repeat each other can cost.
-	work int
+	// budget bounds what variables that repeat each other can cost.
+	budget *Budget
+	// at is the value that is being filled in.
+	at topology.Position
 	// environmentReads counts the values that came from the environment.
 	environmentReads int
 	// onSecret is told of each of our own secrets that a file takes.
@@ -38,7 +40,8 @@ type definition struct {
 
 // expand fills in text. Only a secret field may take one of our own secrets:
 // any other would show in a plan, and the file may come from a stranger.
-func (v *variables) expand(text string, secret bool) (string, *problem) {
+func (v *variables) expand(text string, at topology.Position, secret bool) (string, *problem) {
+	v.at = at
 	return v.expandWithin(text, secret, nil)
 }
 
@@ -93,8 +96,9 @@ func (v *variables) lookUp(reference string, secret bool, within []string) (valu
 	}
 	defined, isDefined := v.defined[name]
 	const lookUpCost = 64
-	if v.work += lookUpCost + len(reference) + len(defined.text); v.work > maxExpanded || len(within) > maxDepth {
-		return "", &problem{"too-complex", fmt.Sprintf("variables nest deeper than %d levels, or grow past %d MB", maxDepth, maxExpanded>>20), "look for a variable that repeats other variables"}
+	affordable := v.budget.spend(cost{text: lookUpCost + len(reference) + len(defined.text)}, v.at)
+	if !affordable || len(within) > maxDepth {
+		return "", &problem{"too-complex", fmt.Sprintf("variables nest deeper than %d levels", maxDepth), "look for a variable that repeats other variables"}
 	}
 	// Inside its own definition a name means the environment's, so that `A: ${A:-x}` works.
 	if isDefined = isDefined && !slices.Contains(within, name); isDefined {
@@ -133,7 +137,8 @@ func (v *variables) fromEnvironment(name string, secret bool) (string, *problem)
 			return secretMark, nil
 		}
 	}
-	if v.work += len(value); value != "" {
+	v.budget.spend(cost{text: len(value)}, v.at)
+	if value != "" {
 		v.environmentReads++
 	}
 	return value, nil
@@ -148,7 +153,7 @@ const secretMark = "\x00"
 // checkURI keeps our own secrets out of the part of a URI that a plan shows.
 func (v *variables) checkURI(text string) *problem {
 	v.marking = true
-	marked, _ := v.expand(text, true)
+	marked, _ := v.expandWithin(text, true, nil)
 	if v.marking = false; strings.Contains(topology.HideCredentials(marked), secretMark) {
 		return exposed("a variable of sprmq's own")
 	}

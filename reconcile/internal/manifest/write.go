@@ -111,9 +111,12 @@ func encode(value reflect.Value, f field) *yaml.Node {
 func encodeBlock(block reflect.Value) *yaml.Node {
 	mapping := &yaml.Node{Kind: yaml.MappingNode}
 	var last field
+	user, _ := block.Addr().Interface().(*topology.User)
 	for _, f := range shapeOf(block.Type()) {
 		value := block.FieldByIndex(f.index)
-		if empty := value.IsZero() || value.Kind() == reflect.Map && value.Len() == 0; f.required || !empty {
+		empty := value.IsZero() || value.Kind() == reflect.Map && value.Len() == 0
+		emptyOnPurpose := f.key == passwordHashKey && user.NoPassword
+		if f.required || !empty || emptyOnPurpose {
 			mapping.Content, last = append(mapping.Content, plainNode(f.key), encode(value, f)), f
 		}
 	}

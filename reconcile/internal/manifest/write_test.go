@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -110,7 +111,7 @@ func TestAnyNameAndValueSurvivesWriting(t *testing.T) {
 			&topology.Binding{Meta: meta, Exchange: exchange, Destination: queue, RoutingKey: text(), Arguments: drawTable(t, 0)},
 			&topology.Binding{Meta: meta, Exchange: exchange, Destination: exchange, ToExchange: true, RoutingKey: text()},
 			&topology.User{Name: text()},
-			&topology.Permission{Meta: meta, User: text(), Rights: topology.Rights{Read: text()}},
+			&topology.Permission{Meta: meta, User: text(), Rights: topology.Rights{Read: regexp.QuoteMeta(text())}},
 			&topology.Policy{Meta: meta, Name: text(), Pattern: text(), Definition: topology.Table{"key": drawValue(t, 0)}},
 		} {
 			wanted.Add(object)
