@@ -129,7 +129,7 @@ func (b *Budget) admit(file File) bool {
 		case ':', '?', '#':
 			b.parsed++
 		case ',', '[', '{': // inside brackets the parser also holds every token to the end
-			b.parsed += 2
+			b.parsed += 3
 		case '-':
 			if i+1 == len(file.Content) || file.Content[i+1] <= ' ' || file.Content[i+1] > '~' {
 				b.parsed++

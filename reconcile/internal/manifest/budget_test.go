@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
 )
 
 // numbered repeats format, which takes a number, with separator between.
@@ -64,7 +62,7 @@ func TestLimitsHoldForTheRunAsAWhole(t *testing.T) {
 
 func TestALargeTopologyIsWithinTheLimits(t *testing.T) {
 	m := mustLoad(t, queuesWithRetries(10_000), locations(2))
-	if got := len(m.Locations[1].Topology.Objects()); got < 150_000 || got > manifest.MaxObjects {
+	if got := len(m.Locations[1].Topology.Objects()); got != 1+13*10_000 {
 		t.Errorf("got %d objects", got)
 	}
 }
