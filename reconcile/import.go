@@ -13,6 +13,9 @@ type Imported = importer.Result
 // those of an appsettings file, as SECTION=NAME.
 func Import(options Options, exchanges ...string) (*Imported, error) {
 	files, err := manifest.ReadFiles(options.FS, options.Files)
+	if len(options.YAML) > manifest.MaxBytes {
+		return nil, invalid("TOPOLOGY is over the limit of %d MB; split the import", manifest.MaxBytes>>20)
+	}
 	if options.YAML != nil {
 		files = append(files, manifest.File{Name: "TOPOLOGY", Content: options.YAML})
 	}

@@ -84,6 +84,8 @@ func (t *target) readExchangeSection(vhost, name string, e entry) {
 	if e.flag("RequeueFailedMessages", true) && deadLetters.Name != "" {
 		t.add(e, vhost, deadLetters)
 		e.note("RequeueFailedMessages", "left out: the client makes its delay queues as it runs; for sprmq's runtime, give each queue a retry block")
+	} else if deadLetters.Name != "" && e.has("DeadLetterExchange") {
+		e.note("DeadLetterExchange", "left out: with RequeueFailedMessages off, nothing uses it")
 	}
 	for block := range e.list("Queues") {
 		queue := newQueue(block.text("Name"), block.flag("Durable", true), block.flag("AutoDelete", false), dotNetArguments(block), "")
@@ -106,7 +108,7 @@ func (t *target) readExchangeSection(vhost, name string, e entry) {
 // dotNetArguments are all text, as .NET's configuration hands them over, save those that the broker needs typed.
 func dotNetArguments(e entry) topology.Table {
 	block := e.child("Arguments")
-	arguments := block.values.With(nil)
+	arguments := e.table("Arguments")
 	for key, value := range arguments {
 		if effective.Argument(key) != nil {
 			continue

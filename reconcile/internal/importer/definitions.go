@@ -28,7 +28,11 @@ func (t *target) readDefinitions(root entry) {
 		t.readVHost(only, root)
 	}
 	vhostOf := func(e entry) string {
-		if vhost := cmp.Or(only, e.text("vhost")); vhost != "" {
+		own := e.text("vhost")
+		if only != "" && own != "" && own != only {
+			t.note(e.file, "vhost "+topology.Show(own), "its objects are imported into "+topology.Show(only)+", because the file is the export of one vhost")
+		}
+		if vhost := cmp.Or(only, own); vhost != "" {
 			return vhost
 		}
 		return t.assumedVHost(e)
@@ -88,7 +92,11 @@ func (t *target) addUnlessOwned(from entry, vhost string, object topology.Object
 }
 
 func (t *target) readVHost(name string, e entry) {
-	e.ignore("description", "tags", "default_queue_type", "metadata")
+	properties := []string{"description", "tags", "default_queue_type"}
+	e.ignore(properties...)
+	metadata := e.child("metadata")
+	metadata.ignore(properties...)
+	metadata.done()
 	t.add(e, name, topology.KindVHost.Parse(e.values.With(topology.Table{"name": topology.Text(name)})))
 	if limits := e.child("limits"); len(limits.values) > 0 {
 		t.readLimits(name, limits)
@@ -113,7 +121,11 @@ func definedUser(e entry) *topology.User {
 	}
 	if user.PasswordHash == "" {
 		user.HashingAlgorithm = ""
+		user.NoPassword = user.Password == "" && e.values["password_hash"] == topology.Text("")
 		return user
+	}
+	if user.Password != "" {
+		e.note("password", "left out: the user has a password_hash too, which is kept")
 	}
 	// Files from before 3.6 name no algorithm; the length of the salted hash tells it.
 	hash, _ := base64.StdEncoding.DecodeString(user.PasswordHash)

@@ -32,7 +32,15 @@ func (e entry) fail(key, message string) {
 	if at := e.pathTo(key); at != "" {
 		message = at + ": " + message
 	}
-	e.run.faults = append(e.run.faults, fmt.Errorf("%s: %s", e.file, message))
+	e.run.fail(fmt.Errorf("%s: %s", e.file, message))
+}
+
+// failOn is for a value that decides what the import writes, and so cannot stay a variable.
+func (e entry) failOn(key, text, message string) {
+	if strings.Contains(text, "${") {
+		message = "import needs this value itself; write one here, and put the variable back in the imported file"
+	}
+	e.fail(key, message)
 }
 
 func (e entry) note(key, reason string) { e.run.note(e.file, e.pathTo(key), reason) }
@@ -80,6 +88,8 @@ func (e entry) textOf(key string, value topology.Value) string {
 	case topology.Table, topology.List:
 		e.fail(key, "this must be a single value; check its indentation and quotes")
 		return ""
+	case topology.Float:
+		e.note(key, "read as the number "+v.String()+"; put it in quotes to keep it as it was typed")
 	}
 	return value.String()
 }
@@ -111,14 +121,14 @@ func (e entry) flag(key string, byDefault bool) bool {
 	case "false", "0":
 		return false
 	}
-	e.fail(key, "the tool and a reader may take this differently; write true or false")
+	e.failOn(key, e.text(key), "the tool and a reader may take this differently; write true or false")
 	return byDefault
 }
 
 func (e entry) wholeOf(key, text string) int64 {
 	whole, err := strconv.ParseInt(text, 10, 64)
 	if err != nil && text != "" {
-		e.fail(key, "this must be a whole number; write digits only")
+		e.failOn(key, text, "this must be a whole number; write digits only")
 	}
 	return whole
 }
@@ -137,14 +147,26 @@ func (e entry) inner(path string, value topology.Value) entry {
 func (e entry) child(key string) entry { return e.inner(e.pathTo(key), e.take(key)) }
 
 // table is for keys that pass through to the broker.
-func (e entry) table(key string) topology.Table { return e.child(key).values.With(nil) }
+func (e entry) table(key string) topology.Table {
+	block := e.child(key)
+	table := block.values.With(nil)
+	for _, name := range block.keys() {
+		if inner, isTable := table[name].(topology.Table); isTable && inner == nil {
+			block.note(name, leftOutNull)
+			delete(table, name)
+		}
+	}
+	return table
+}
+
+const leftOutNull = "left out: it is null, which a topology file cannot say"
 
 // list yields the blocks of a list, and calls done on each.
 func (e entry) list(key string) iter.Seq[entry] {
 	return func(yield func(entry) bool) {
 		for i, item := range e.items(key) {
 			block := e.inner(fmt.Sprintf("%s[%d]", e.pathTo(key), i), item)
-			if !yield(block) {
+			if e.run.stopped() || !yield(block) {
 				return
 			}
 			block.done()
@@ -157,7 +179,7 @@ func (e entry) named() iter.Seq2[string, entry] {
 	return func(yield func(string, entry) bool) {
 		for _, name := range e.keys() {
 			block := e.child(name)
-			if !yield(name, block) {
+			if e.run.stopped() || !yield(name, block) {
 				return
 			}
 			block.done()

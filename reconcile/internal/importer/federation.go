@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"net/url"
 	"path"
 	"strings"
@@ -39,6 +40,10 @@ func (r *run) readFederation(global entry, mappings []entry) []*manifest.Documen
 
 	admin, options := global.child("admin"), upstreamOptions(global.child("federation"))
 	admin.ignore("password")
+	if len(locations.values) > manifest.MaxLocations {
+		global.fail("locations", fmt.Sprintf("there are more than %d; split the folder", manifest.MaxLocations))
+		return nil
+	}
 	for _, name := range locations.keys() {
 		location, hosts := r.newTarget(shared), locations.texts(name)
 		if len(hosts) == 0 {
@@ -107,6 +112,9 @@ func upstreamOptions(e entry) topology.Table {
 // addUpstreams spells the mesh out, because the toolkit names each upstream after a host, not a location.
 func (t *target) addUpstreams(from entry, vhosts, hosts []string, options topology.Table) {
 	for _, vhost := range vhosts {
+		if t.stopped() {
+			return
+		}
 		for _, host := range hosts {
 			uri := "amqp://credentials@" + host // which the writer turns into a variable
 			if vhost != "/" {

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
@@ -30,7 +29,7 @@ type Result struct {
 	YAML []byte
 	// Notes list all that did not carry over, or had to be assumed.
 	Notes []Note
-	// Variables stand in YAML for passwords, and must be set to use it.
+	// Variables stand in YAML for passwords and for a template's placeholders, and must be set to use it.
 	Variables []string
 }
 
@@ -54,6 +53,15 @@ func Import(files []manifest.File, options Options) (*Result, error) {
 
 var errInvalidTopology = errors.New("the files do not make a valid topology")
 
+const (
+	// importName stands for the topology file that is being written.
+	importName = "the import"
+	// maxObjects is lower than a topology's, because an import spells out each object, and then reads it all again.
+	maxObjects = 200_000
+	// maxFaults is as many as anybody reads; a file of the wrong shape has one for each entry.
+	maxFaults = 100
+)
+
 func importOnce(files []manifest.File, options Options, vetting bool) (*Result, error) {
 	r := &run{options: options, vetting: vetting, noted: map[Note]bool{}, named: map[string]bool{}}
 	var roots []entry
@@ -70,6 +78,9 @@ func importOnce(files []manifest.File, options Options, vetting bool) (*Result, 
 		}
 		documents = append(documents, into.describe())
 	}
+	if refusal := r.budget.Refusal(); refusal != nil {
+		return nil, asError(*refusal)
+	}
 	for _, given := range options.Exchanges {
 		if !r.named[given] && r.faults == nil {
 			r.faults = append(r.faults, fmt.Errorf("EXCHANGE: %q matches no exchange section of an appsettings file; write SECTION=NAME for each, with commas between", given))
@@ -81,21 +92,19 @@ func importOnce(files []manifest.File, options Options, vetting bool) (*Result, 
 	if err := errors.Join(r.faults...); err != nil {
 		return nil, err
 	}
-	text, err := manifest.Write(documents...)
+	text, err := manifest.WriteTemplate(documents...)
 	if err != nil {
 		return nil, err
 	}
-	variables := map[string]bool{}
-	written := manifest.Load([]manifest.File{{Name: "the import", Content: text}}, func(name string) string {
-		variables[name] = true
-		return "***"
-	})
-	for _, diagnostic := range written.Diagnostics {
-		if diagnostic.Severity == topology.Error {
-			return nil, fmt.Errorf("%w: %s; correct them and import again", errInvalidTopology, diagnostic.Message)
+	faults, variables := manifest.CheckTemplate(manifest.File{Name: importName, Content: text})
+	if len(faults) > 0 {
+		if last := faults[len(faults)-1]; last.Code == "too-complex" { // leaving out single objects would not help
+			return nil, asError(last)
 		}
+		return nil, fmt.Errorf("%w: %s; correct them and import again", errInvalidTopology, faults[0].Message)
 	}
-	return &Result{YAML: text, Notes: r.notes, Variables: slices.Sorted(maps.Keys(variables))}, nil
+	r.notePlaceholders(files, text, variables)
+	return &Result{YAML: text, Notes: r.notes, Variables: variables}, nil
 }
 
 // run is the state of one Import.
@@ -109,7 +118,33 @@ type run struct {
 	// named holds the entries of options.Exchanges that found their section.
 	named     map[string]bool
 	usedVHost bool
-	budget    manifest.Budget
+	// objects counts those that were offered, kept or not.
+	objects int
+	budget  manifest.Budget
+}
+
+func (r *run) fail(err error) {
+	if len(r.faults) < maxFaults {
+		r.faults = append(r.faults, err)
+	}
+}
+
+// stopped reports whether a limit has been reached, after which nothing more is read.
+func (r *run) stopped() bool {
+	return r.budget.Refusal() != nil || r.objects > maxObjects || len(r.faults) >= maxFaults
+}
+
+// admit charges object to the limits, and reports whether it fits.
+func (r *run) admit(from entry, object topology.Object) bool {
+	if r.stopped() {
+		return false
+	}
+	r.objects++
+	if r.objects > maxObjects {
+		r.fail(fmt.Errorf("%s: the import grows past %d objects; split it, such as by vhost", from.file, maxObjects))
+		return false
+	}
+	return r.budget.SpendObject(object, topology.Position{File: from.file})
 }
 
 func (r *run) note(file, subject, reason string) {
@@ -144,7 +179,7 @@ func (t *target) read(root entry) {
 	case isToolkit(root):
 		t.readToolkit(root, bySeconds)
 	case !t.readAppSettings(root):
-		root.fail("", "this is no RabbitMQ definitions export, admin-toolkit mapping, or appsettings file with an exchange section; check that it is the right file")
+		root.fail("", "this is no RabbitMQ definitions export, admin-toolkit mapping, or appsettings file with an exchange section, so it is "+useExport)
 	}
 }
 
@@ -166,7 +201,16 @@ func subject(ref topology.Ref) string {
 // add puts object into vhost, or notes why it cannot go there.
 func (t *target) add(from entry, vhost string, object topology.Object) {
 	object.Info().VHost = vhost
-	ref := object.Ref()
+	if t.admit(from, object) {
+		t.keep(from, object)
+	}
+}
+
+func (t *target) keep(from entry, object topology.Object) {
+	ref, vhost := object.Ref(), object.Info().VHost
+	if ref.Kind.Access {
+		checkUserName(from, ref.Name)
+	}
 	if existing := t.get(ref); existing != nil {
 		if diffs := topology.DiffFields(existing.Fields(), object.Fields()); len(diffs) > 0 && (ref.Kind != topology.KindVHost || len(object.Fields()) > 0) {
 			t.note(from.file, subject(ref), "it is given again with another "+topology.Show(diffs[0].Path)+"; the first is kept")
@@ -194,10 +238,15 @@ func (t *target) get(ref topology.Ref) topology.Object {
 
 func (t *target) bind(from entry, vhost string, binding *topology.Binding) {
 	binding.VHost = vhost
-	t.bindings = append(t.bindings, pendingBinding{from, binding})
+	if t.admit(from, binding) {
+		t.bindings = append(t.bindings, pendingBinding{from, binding})
+	}
 }
 
 func (t *target) describe() *manifest.Document {
+	if t.stopped() {
+		return &manifest.Document{}
+	}
 	missing := func(end topology.Ref) bool {
 		return t.get(end) == nil && (end.Kind != topology.KindExchange || t.topology.Exchange(end.VHost, end.Name) == nil)
 	}
@@ -207,14 +256,15 @@ func (t *target) describe() *manifest.Document {
 		if i := slices.IndexFunc(ends, missing); i >= 0 {
 			t.note(pending.from.file, subject(binding.Ref()), "left out: there is no "+ends[i].String())
 		} else if binding.Exchange != "" || binding.RoutingKey != binding.Destination { // every queue has that one by itself
-			t.add(pending.from, binding.VHost, binding)
+			t.keep(pending.from, binding)
 		}
 	}
 	for _, object := range t.topology.Objects() {
 		// Rights need their user. This leaves one who exists as they are.
 		if ref := object.Ref(); ref.Kind.Access && t.get(topology.UserRef(ref.Name)) == nil {
 			t.topology.Add(&topology.User{Name: ref.Name, CreateOnly: true})
+			t.note(importName, topology.UserRef(ref.Name).String(), "added with createOnly: the files give this user rights, and do not define the user")
 		}
 	}
-	return manifest.Describe(&t.topology)
+	return manifest.DescribeTemplate(&t.topology)
 }

@@ -87,7 +87,7 @@ const definitions = `{"rabbit_version": "3.12.0",
  "exchanges": [{"name": "events", "vhost": "shop", "type": "headers", "durable": true, "arguments": []},
   {"name": "amq.rabbitmq.trace", "vhost": "shop", "type": "topic", "durable": true}],
  "queues": [{"name": "orders", "vhost": "shop", "durable": true, "arguments": {"x-max-length": 9007199254740993}},
-  {"name": "${odd} ", "vhost": "shop", "durable": false},
+  {"name": "${odd one} ", "vhost": "shop", "durable": false},
   {"name": "federation: a -> b", "vhost": "shop", "durable": true, "arguments": {"x-internal-purpose": "federation"}}],
  "bindings": [{"source": "events", "vhost": "shop", "destination": "orders", "destination_type": "queue", "arguments": {"tier": 2, "code": "2"}},
   {"source": "amq.topic", "vhost": "shop", "destination": "events", "destination_type": "exchange", "routing_key": "#"},
@@ -104,12 +104,12 @@ limits of vhost shop max-queues=10
 policy ha apply-to=all definition.max-length=9 pattern=.* priority=2
 operator policy cap apply-to=queues definition.max-length=99 pattern=^o priority=0
 exchange events durable=true type=headers
-queue "${odd} " type=classic
+queue "${odd one} " type=classic
 queue orders x-max-length=9007199254740993 durable=true type=quorum
 binding amq.topic -> exchange events (#)
 binding events -> orders {code: "2", tier: 2}
 federation upstream up options.expires=5 uri=["amqp://***@up.invalid"]`)
-	wantNotes(t, result, "users[0].limits", "ha-mode", "federation-upstream-set", "cluster_name", "amq.rabbitmq.trace", "federation: a -> b", "there is no queue gone")
+	wantNotes(t, result, "users[0].limits", "ha-mode", "federation-upstream-set", "cluster_name", "amq.rabbitmq.trace", "federation: a -> b", "there is no queue gone", "${odd one}")
 	if want := []string{"RABBITMQ_APP_PASSWORD", "RABBITMQ_UP_URI_CREDENTIALS"}; !slices.Equal(result.Variables, want) {
 		t.Errorf("the variables are %q", result.Variables)
 	}
@@ -187,7 +187,7 @@ binding retry -> sms_retry_5 (sms_retry_1)
 binding retry -> sms_retry_5 (sms_retry_2)
 binding retry -> sms_retry_60 (sms_retry_3)
 binding unroutable -> unroutable`)
-	wantNotes(t, result, "shop.queues.mail.colour")
+	wantNotes(t, result, "shop.queues.mail.colour", "user app: added with createOnly")
 }
 
 func TestToolkitQueueTypeReachesGeneratedQueues(t *testing.T) {

@@ -2,6 +2,8 @@ package importer
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -18,7 +20,11 @@ func apiExchange(name string, e entry, durable bool) *topology.Exchange {
 }
 
 func apiQueue(name string, e entry, durable bool, byDefault topology.QueueType) *topology.Queue {
-	return newQueue(name, e.flag("durable", durable), e.flag("auto_delete", false), e.table("arguments"), byDefault)
+	queue := newQueue(name, e.flag("durable", durable), e.flag("auto_delete", false), e.table("arguments"), byDefault)
+	if stated := e.values.Text("type"); e.used["type"] && stated != "" && stated != string(queue.Type) {
+		e.note("type", "the queue is imported as "+topology.Show(string(queue.Type))+", as its other keys make it")
+	}
+	return queue
 }
 
 func newQueue(name string, durable, autoDelete bool, arguments topology.Table, byDefault topology.QueueType) *topology.Queue {
@@ -42,13 +48,13 @@ func apiRights(e entry, byDefault topology.Rights) topology.Rights {
 func (t *target) apiPolicy(name, vhost string, e entry) *topology.Policy {
 	policy := &topology.Policy{Name: name, Pattern: e.text("pattern"), ApplyTo: e.text("apply-to"), Priority: e.whole("priority"), Definition: topology.Table{}}
 	policy.VHost = vhost
-	definition := e.child("definition")
+	definition := e.table("definition")
 	var mirroring []string
-	for _, key := range definition.keys() {
+	for _, key := range slices.Sorted(maps.Keys(definition)) {
 		if strings.HasPrefix(key, "ha-") {
 			mirroring = append(mirroring, topology.Show(key))
 		} else {
-			policy.Definition[key] = definition.values[key]
+			policy.Definition[key] = definition[key]
 		}
 	}
 	if mirroring != nil {

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -18,15 +19,20 @@ const (
 
 // isToolkit looks for a vhost at the root.
 func isToolkit(root entry) bool {
-	for _, value := range root.values {
-		vhost, _ := value.(topology.Table)
-		for _, key := range []string{"parameters", "exchanges", "queues", "permissions", "policies"} {
-			if _, isBlock := vhost[key].(topology.Table); isBlock {
-				return true
-			}
+	for name := range root.values {
+		if isMapping(root.values.Table(name)) {
+			return true
 		}
 	}
 	return false
+}
+
+// isMapping reports whether vhost has the shape of one in a toolkit's file.
+func isMapping(vhost topology.Table) bool {
+	return slices.ContainsFunc([]string{"parameters", "exchanges", "queues", "permissions", "policies"}, func(key string) bool {
+		_, isBlock := vhost[key].(topology.Table)
+		return isBlock
+	})
 }
 
 // mapping is one vhost of an admin-toolkit file.
@@ -58,7 +64,9 @@ func (t *target) readToolkit(root entry, naming retryNaming) {
 		for name, block := range e.child("exchanges").named() {
 			exchange := apiExchange(name, block, false)
 			if block.flag("with_unroutable", withUnroutable) {
-				exchange.Arguments[topology.ArgAlternateExchange] = topology.Text("unroutable")
+				own := exchange.Arguments
+				exchange.Arguments = own.With(topology.Table{topology.ArgAlternateExchange: topology.Text("unroutable")})
+				noteReplaced(block, own, exchange.Arguments)
 			}
 			m.declare(exchange)
 		}
@@ -95,9 +103,22 @@ func (m mapping) waitingRoom(name string, milliseconds int64, exchange, queue st
 	m.route(exchange, queue, queue)
 }
 
+// noteReplaced lists the entry's own arguments that one of the toolkit's switches overwrites.
+func noteReplaced(e entry, own, final topology.Table) {
+	for _, diff := range topology.DiffFields(own, final) {
+		if diff.From != nil {
+			e.note("arguments", fmt.Sprintf("%s becomes %s in place of %s, as in the toolkit", diff.Path, diff.To, diff.From))
+		}
+	}
+}
+
 func (m mapping) readQueue(name string, e entry) {
 	queue := apiQueue(name, e, false, "")
+	own := queue.Arguments
 	queue.Type = cmp.Or(m.queueType, queue.Type)
+	if stated := e.values.Table("arguments").Text(topology.ArgQueueType); stated != "" && stated != string(queue.Type) {
+		e.note("arguments", topology.ArgQueueType+" gives way to the vhost's queue_type")
+	}
 	_, retries := e.values["retries"].(topology.List) // even an empty list implies with_dl
 	if e.flag("with_dl", m.withDL) || retries {
 		queue.Arguments = queue.Arguments.With(deadLetterTo("dl", name))
@@ -105,6 +126,7 @@ func (m mapping) readQueue(name string, e entry) {
 		m.declare(newQueue(name+"_dl", true, false, nil, m.queueType))
 		m.route("dl", name+"_dl", name)
 	}
+	noteReplaced(e, own, queue.Arguments)
 	m.declare(queue)
 
 	if retries {
@@ -133,6 +155,9 @@ func (m mapping) readQueue(name string, e entry) {
 		if short, isShort := item.(topology.Text); isShort { // exchange:key, where the toolkit ends the key at any further colon
 			parts := strings.Split(string(short)+":", ":")
 			m.route(parts[0], entrance, parts[1])
+			if strings.Count(string(short), ":") > 1 {
+				e.note("bindings", "the key of "+topology.Show(string(short))+" ends at its second colon, as in the toolkit")
+			}
 		} else {
 			m.readBinding(entrance, e.inner(fmt.Sprintf("%s[%d]", e.pathTo("bindings"), i), item))
 		}
@@ -143,6 +168,9 @@ func (m mapping) readBinding(queue string, e entry) {
 	binding := &topology.Binding{Exchange: e.text("exchange"), Destination: queue, RoutingKey: e.text("routing_key"), Arguments: e.table("matches")}
 	if match := cmp.Or(e.text("x-match"), "all"); len(binding.Arguments) > 0 {
 		binding.Arguments[topology.ArgMatch] = topology.Text(match)
+	}
+	if len(binding.Arguments) == 0 && e.text("x-match") != "" {
+		e.note("x-match", "left out: the binding has no matches")
 	}
 	if binding.Exchange == "" {
 		e.fail("", "the binding has no exchange; add one")

@@ -15,8 +15,10 @@ import (
 // sorted, without defaults, and with generated objects folded into their blocks.
 // Every password and credential becomes a variable. A hash stays, so a caller
 // that must not show hashes drops them first.
-func Describe(t *topology.Topology) *Document {
-	d := describer{&Document{}, map[string]*VirtualHost{}, map[topology.Ref]*Queue{}, map[string]bool{}}
+func Describe(t *topology.Topology) *Document { return describe(t, false) }
+
+func describe(t *topology.Topology, template bool) *Document {
+	d := describer{&Document{}, map[string]*VirtualHost{}, map[topology.Ref]*Queue{}, map[string]bool{}, template}
 	objects := slices.SortedFunc(slices.Values(t.Objects()), func(a, b topology.Object) int { return a.Ref().Compare(b.Ref()) })
 	folder := newFolder(t)
 	for queue := range topology.All[*topology.Queue](t) {
@@ -55,10 +57,14 @@ type describer struct {
 	vhosts    map[string]*VirtualHost
 	queues    map[topology.Ref]*Queue
 	variables map[string]bool
+	template  bool
 }
 
 func (d describer) vhost(vhost *topology.VHost) {
 	entry := &VirtualHost{Name: vhost.Name, DefaultQueueType: unless(vhost.DefaultQueueType, topology.Classic)}
+	if d.template { // a broker fills in classic by itself, but a file that says so means it
+		entry.DefaultQueueType = vhost.DefaultQueueType
+	}
 	if text := vhost.Description; text != nil && *text != "" && (vhost.Name != "/" || *text != "Default virtual host") {
 		entry.Description = text
 	}
@@ -124,11 +130,13 @@ func (d describer) user(user *topology.User) {
 		user.Tags = nil
 	}
 	user.HashingAlgorithm = unless(user.HashingAlgorithm, "sha256")
-	if user.Password != "" {
+	switch {
+	case d.isVariable(user.Password):
+	case user.Password != "":
 		user.Password = "${" + d.variable(user.Name+"_PASSWORD") + "}"
-	} else if user.NoPassword {
+	case user.NoPassword:
 		user.HashingAlgorithm = ""
-	} else if user.PasswordHash == "" { // unset, it leaves the password that the broker has
+	case user.PasswordUnstated(): // unset, the variable leaves the password that the broker has
 		user.Password, user.HashingAlgorithm = "${"+d.variable(user.Name+"_PASSWORD")+":-}", ""
 	}
 }
@@ -138,7 +146,7 @@ func (d describer) withoutCredentials(name string, uris []string) []string {
 	written := make([]string, len(uris))
 	for i, uri := range uris {
 		uri = strings.ReplaceAll(uri, " ", "%20") // a space would end the URI before its @
-		written[i] = strings.ReplaceAll(topology.HideCredentials(uri), "${", "$${")
+		written[i] = strings.ReplaceAll(d.hideCredentials(uri), "${", "$${")
 		for _, mask := range [][3]string{{"://", "@", "_CREDENTIALS"}, {"password=", "", "_KEY_PASSWORD"}} {
 			if masked := mask[0] + "***" + mask[1]; strings.Contains(written[i], masked) {
 				written[i] = strings.ReplaceAll(written[i], masked, mask[0]+"${"+d.variable(name+mask[2])+"}"+mask[1])
@@ -146,6 +154,20 @@ func (d describer) withoutCredentials(name string, uris []string) []string {
 		}
 	}
 	return written
+}
+
+// hideCredentials spares credentials that are variables already.
+func (d describer) hideCredentials(uri string) string {
+	_, rest, _ := strings.Cut(uri, "://")
+	credentials, address, _ := strings.Cut(rest, "@")
+	if d.isVariable(credentials) && !strings.Contains(address, "@") && !strings.Contains(address, "password=") {
+		return uri
+	}
+	return topology.HideCredentials(uri)
+}
+
+func (d describer) isVariable(secret string) bool {
+	return d.template && onlyVariables.MatchString(secret)
 }
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)

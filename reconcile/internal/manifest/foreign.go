@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -10,7 +9,7 @@ import (
 )
 
 // ReadForeign reads each document of another tool's YAML file as plain values,
-// under this package's limits. A null is an empty table, and ${...} is text.
+// under this package's limits. A null is a nil table, and ${...} is text.
 func ReadForeign(file File, budget *Budget) (topology.List, []topology.Diagnostic) {
 	roots, fault := parse(file, budget)
 	if fault != nil {
@@ -26,13 +25,17 @@ func ReadForeign(file File, budget *Budget) (topology.List, []topology.Diagnosti
 
 func (d decoder) foreign(node *yaml.Node) topology.Value {
 	switch {
+	case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"):
+		d.fault("unknown-tag", d.at(node), "only the tool that wrote this knows what its !tag stands for", "write the value itself, or ${NAME}")
+	case isNull(node):
+		return topology.Table(nil)
 	case node.Kind == yaml.SequenceNode:
 		list := topology.List{}
 		for _, item := range node.Content {
 			list = append(list, d.foreign(resolveAlias(item)))
 		}
 		return list
-	case node.Kind == yaml.MappingNode || isNull(node):
+	case node.Kind == yaml.MappingNode:
 		table := topology.Table{}
 		for _, entry := range d.pairs(node) {
 			table[entry.key.Value] = d.foreign(entry.value)
@@ -44,23 +47,4 @@ func (d decoder) foreign(node *yaml.Node) topology.Value {
 		}
 	}
 	return topology.Text(node.Value)
-}
-
-// Objection says why a file cannot declare object, whatever else it declares. It is "" where it can.
-func Objection(object topology.Object) string {
-	ref, t := object.Ref(), &topology.Topology{}
-	t.Add(object)
-	if !ref.Kind.Global {
-		t.Add(&topology.VHost{Meta: topology.Meta{VHost: ref.VHost}, Name: ref.VHost})
-	}
-	l := newLoader(nil, func(string) string { return "x" }, &Budget{})
-	l.incomplete = true // so that what it refers to may be missing
-	l.load([]root{{node: encode(reflect.ValueOf(Describe(t)), field{})}})
-	var messages []string
-	for _, diagnostic := range l.faults {
-		if diagnostic.Severity == topology.Error {
-			messages = append(messages, topology.HideCredentials(diagnostic.Message))
-		}
-	}
-	return strings.Join(messages, "; ")
 }

@@ -14,8 +14,8 @@ import (
 	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
-// maxLocations bounds how often the shared documents are expanded.
-const maxLocations = 64
+// MaxLocations bounds how often the shared documents are expanded.
+const MaxLocations = 64
 
 // loadLocations loads each location by itself, and reports whether the files name any.
 func (l *loader) loadLocations(roots []root) bool {
@@ -42,8 +42,8 @@ func (l *loader) loadLocations(roots []root) bool {
 		if twin := slices.IndexFunc(names, func(other string) bool { return shellWords(other) == shellWords(name.Value) }); twin >= 0 {
 			l.fault("invalid-location", d.at(name), fmt.Sprintf("locations %s and %s would share their variables", names[twin], name.Value), "spell them alike, or rename one")
 		}
-		if names = append(names, name.Value); len(names) > maxLocations {
-			l.budget.refuse(d.at(name), fmt.Sprintf("the files name more than %d locations", maxLocations), "split them over several runs")
+		if names = append(names, name.Value); len(names) > MaxLocations {
+			l.budget.refuse(d.at(name), fmt.Sprintf("the files name more than %d locations", MaxLocations), "split them over several runs")
 			return true
 		}
 	}
@@ -59,6 +59,7 @@ func (l *loader) loadLocations(roots []root) bool {
 		}
 		one := newLoader(l.manifest.files, l.variables.environment, l.budget)
 		one.manifest.Location, one.faults, one.incomplete = name, slices.Clone(l.faults), l.incomplete
+		one.template = l.template
 		var own []root
 		for i, owner := range owners {
 			if owner == "" || owner == name {

@@ -42,6 +42,8 @@ type loader struct {
 	faults    []topology.Diagnostic
 	// incomplete is set once an entry could not be read: a name that is missing may then be that entry's.
 	incomplete bool
+	// template is set where the values of variables are not known yet.
+	template bool
 	// budget is shared by the loaders of all locations.
 	budget *Budget
 	// peers are the location blocks of the other locations.
@@ -51,9 +53,12 @@ type loader struct {
 // Load merges files into one topology, and finds every fault that it can in
 // one pass. environment gives the value of a variable, or "" where it is unset.
 func Load(files []File, environment func(name string) string) *Manifest {
-	l := newLoader(files, environment, &Budget{})
+	return newLoader(files, environment, &Budget{}).loadFiles()
+}
+
+func (l *loader) loadFiles() *Manifest {
 	var roots []root
-	for _, file := range files {
+	for _, file := range l.manifest.files {
 		documents, fault := parse(file, l.budget)
 		if l.budget.exhausted() {
 			break

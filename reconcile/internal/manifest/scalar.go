@@ -28,7 +28,7 @@ func (d decoder) text(node *yaml.Node, f field) (string, bool) {
 		return "", false
 	}
 	text, problem := d.variables.expand(node.Value, d.at(node), f.format == formatSecret)
-	if problem == nil && f.format == formatSecret && strings.HasSuffix(strings.ToLower(f.key), "uri") {
+	if problem == nil && f.holdsURI() {
 		problem = d.variables.checkURI(node.Value)
 	}
 	if problem != nil {
@@ -48,6 +48,8 @@ func (d decoder) scalar(node *yaml.Node, target reflect.Value, f field) bool {
 	}
 	var problem *problem
 	switch trimmed := strings.TrimSpace(text); {
+	case d.undecided(node) && (f.holdsURI() || f.key == passwordHashKey):
+		standIn(f, target)
 	case target.Type() == reflect.TypeFor[Duration]():
 		if trimmed != "" || f.required {
 			var duration Duration
@@ -91,10 +93,11 @@ type problem struct{ code, message, remedy string }
 func badValue(message, remedy string) *problem { return &problem{"", message, remedy} }
 
 func (d decoder) accept(node *yaml.Node, f field, p *problem) bool {
-	if p != nil {
-		d.fault(cmp.Or(p.code, f.code), d.at(node), f.key+": "+p.message, p.remedy)
+	if p == nil || d.undecided(node) {
+		return true
 	}
-	return p == nil
+	d.fault(cmp.Or(p.code, f.code), d.at(node), f.key+": "+p.message, p.remedy)
+	return false
 }
 
 func parseBool(text string) (bool, *problem) {

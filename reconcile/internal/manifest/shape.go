@@ -35,6 +35,10 @@ type field struct {
 	format, short, code string
 }
 
+func (f field) holdsURI() bool {
+	return f.format == formatSecret && strings.HasSuffix(strings.ToLower(f.key), "uri")
+}
+
 var shapes sync.Map // reflect.Type to []field
 
 // shapeOf lists the keys of a block in the order that they are written.

@@ -20,13 +20,17 @@ const flowWidth = 70
 
 // Write gives the YAML that Load reads back as documents. Secret fields are
 // written as they are, so that they can hold a ${VARIABLE}; all other text is escaped.
-func Write(documents ...*Document) ([]byte, error) {
+func Write(documents ...*Document) ([]byte, error) { return write(documents, encodeDocument) }
+
+func encodeDocument(document *Document) *yaml.Node { return encode(reflect.ValueOf(document), field{}) }
+
+func write(documents []*Document, nodeOf func(*Document) *yaml.Node) ([]byte, error) {
 	var text bytes.Buffer
 	for i, document := range documents {
 		if i > 0 {
 			text.WriteString("---\n")
 		}
-		root := encode(reflect.ValueOf(document), field{})
+		root := nodeOf(document)
 		if len(root.Content) == 0 {
 			root.Content = []*yaml.Node{plainNode("virtualHosts"), {Kind: yaml.SequenceNode}}
 		}
