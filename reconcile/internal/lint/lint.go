@@ -37,6 +37,10 @@ const (
 	codeOverriddenPolicy   = "overridden-policy"
 	codeOverriddenArgument = "overridden-argument"
 
+	codeRemovedByBroker   = "removed-by-broker"
+	codeRewrittenByBroker = "rewritten-by-broker"
+	codeMadeByBroker      = "made-by-broker"
+
 	codeNamingRule     = "naming-rule"
 	codeUnknownSilence = "unknown-silence"
 )
@@ -48,6 +52,7 @@ var silenceable = []string{
 	codeDropsMessages, codeDeliveryLimit, codeExpiryCycle, codeLeadsNowhere,
 	codeWildcardOnDirect, codeMalformedPattern, codeMistypedArgument, codeIneffectiveArgument,
 	codeUnusedPolicy, codeShadowedPolicy, codeAmbiguousPolicy, codeInapplicablePolicy, codeOverriddenPolicy, codeOverriddenArgument,
+	codeRemovedByBroker, codeRewrittenByBroker, codeMadeByBroker,
 	codeNamingRule,
 }
 
@@ -71,6 +76,7 @@ func Check(wanted *topology.Topology) []topology.Diagnostic {
 		case *topology.Binding:
 			l.binding(o)
 		}
+		l.lasting(object)
 		l.silenceList(object)
 	}
 	// These need what the pass above has learnt.

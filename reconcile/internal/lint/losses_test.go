@@ -51,7 +51,7 @@ var lossCases = []struct {
 	{code: "mistyped-argument", act: reject, fault: "x-deadletter-exchange", cure: "x-dead-letter-exchange",
 		body: "exchanges: [{name: in, type: fanout}], queues: [{name: q, bindings: [in], arguments: {@: amq.fanout}}, {name: kept, bindings: [amq.fanout]}]"},
 	{code: "shadowed-policy", act: reject, fault: "-1", cure: "1",
-		body: "exchanges: [{name: in, type: fanout}], queues: [{name: q, bindings: [in]}, {name: kept, bindings: [amq.fanout]}], policies: [{name: all, pattern: ., definition: {expires: 9999999}}, {name: dlx, pattern: ^q, priority: @, definition: {dead-letter-exchange: amq.fanout}}]"},
+		body: "exchanges: [{name: in, type: fanout}], queues: [{name: q, bindings: [in]}, {name: kept, bindings: [amq.fanout]}], policies: [{name: all, pattern: ., definition: {consumer-timeout: 9999999}}, {name: dlx, pattern: ^q, priority: @, definition: {dead-letter-exchange: amq.fanout}}]"},
 	{code: "overridden-argument", fault: "0", cure: "9",
 		body: "exchanges: [{name: in, type: fanout}], queues: [{name: kept, bindings: [in], arguments: {x-max-length: 9}, silence: drops-messages}], policies: [{name: p, pattern: ^kept, definition: {max-length: @}}]"},
 	{code: "inapplicable-policy", act: reject, fault: "delivery-limit", cure: "max-length",
