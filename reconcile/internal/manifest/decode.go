@@ -8,7 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -25,15 +24,6 @@ type located interface {
 
 func (d decoder) at(node *yaml.Node) topology.Position {
 	return topology.Position{File: d.file, Line: node.Line, Column: node.Column}
-}
-
-func (d decoder) wrongType(node *yaml.Node, key, want string) {
-	found := map[yaml.Kind]string{yaml.ScalarNode: "a single value", yaml.SequenceNode: "a list", yaml.MappingNode: "a block of keys"}[node.Kind]
-	remedy := "check the indentation, and the space after each colon"
-	if want == "a list" {
-		remedy = `start each entry with "- "`
-	}
-	d.fault("wrong-type", d.at(node), fmt.Sprintf("%s must be %s, not %s", key, want, found), remedy)
 }
 
 // pair is a key and its value, with aliases resolved.
@@ -79,6 +69,9 @@ func (d decoder) pairs(mapping *yaml.Node) []pair {
 
 // block fills a struct, and reports whether it got all its required keys.
 func (d decoder) block(node *yaml.Node, into reflect.Value, name string) bool {
+	if d.misusedSwitch(node, into.Type(), name) {
+		return false
+	}
 	shape := shapeOf(into.Type())
 	entries, ok := d.entries(node, shape, name)
 	if !ok {
@@ -142,30 +135,8 @@ func (d decoder) entries(node *yaml.Node, shape []field, name string) ([]pair, b
 			return []pair{{&yaml.Node{Value: f.key}, node}}, true
 		}
 	}
-	d.wrongType(node, name, "a block of keys")
+	d.notABlock(node, shape, name)
 	return nil, false
-}
-
-func (d decoder) unknownKey(key *yaml.Node, shape []field, name string) {
-	keys := make([]string, len(shape))
-	for i, f := range shape {
-		keys[i] = f.key
-	}
-	// "password:hunter2" without its space is one key.
-	word, glued := key.Value, false
-	if end := strings.IndexAny(word, ":= "); end > 0 {
-		word, glued = word[:end], slices.Contains(keys, word[:end])
-	}
-	remedy := d.suggest(word, func() []string { return keys }, "the keys here are "+strings.Join(keys, ", "))
-	if glued {
-		remedy = "put a colon and a space between the key and its value"
-	} else if effective.Argument(word) != nil {
-		remedy = "move it under arguments"
-	}
-	if word != key.Value {
-		word += "..."
-	}
-	d.fault("unknown-key", d.at(key), fmt.Sprintf("%s has no key %.60q", name, word), remedy)
 }
 
 // null handles a key with no value, which means "not set" unless that could surprise.
@@ -221,7 +192,7 @@ func (d decoder) list(node *yaml.Node, target reflect.Value, f field, source loc
 	if node.Kind == yaml.ScalarNode && ofText {
 		items = []*yaml.Node{node}
 	} else if node.Kind != yaml.SequenceNode {
-		d.wrongType(node, f.key, "a list")
+		d.notAList(node, target.Type().Elem(), f.key)
 		return false
 	}
 	if len(items) == 0 && f.key == "routingKeys" {
