@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -133,7 +134,38 @@ func (e entry) wholeOf(key, text string) int64 {
 	return whole
 }
 
-func (e entry) whole(key string) int64 { return e.wholeOf(key, e.text(key)) }
+func (e entry) whole(key string) int64 {
+	if whole, ok := asWhole(e.take(key)); ok {
+		return int64(whole)
+	}
+	return e.wholeOf(key, e.text(key))
+}
+
+// asWhole takes "5" and 5.0, as generators of JSON write 5.
+func asWhole(value topology.Value) (topology.Int, bool) {
+	var text string
+	switch v := value.(type) {
+	case topology.Text:
+		text = string(v)
+	case topology.Float:
+		text = strings.TrimSuffix(v.String(), ".0")
+	}
+	whole, err := strconv.ParseInt(text, 10, 64)
+	return topology.Int(whole), err == nil
+}
+
+// typedTable is table, with a whole number wherever the broker needs one.
+func (e entry) typedTable(key string, needs effective.Needs) topology.Table {
+	table := e.table(key)
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		_, needsWhole := needs.Of(name).Type.(topology.Int)
+		if whole, ok := asWhole(table[name]); ok && needsWhole {
+			e.note(key, fmt.Sprintf("%s: %s is written as %d, because the broker needs a whole number", name, table[name], whole))
+			table[name] = whole
+		}
+	}
+	return table
+}
 
 func (e entry) inner(path string, value topology.Value) entry {
 	table, isTable := value.(topology.Table)

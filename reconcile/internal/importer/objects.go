@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -20,7 +21,7 @@ func apiExchange(name string, e entry, durable bool) *topology.Exchange {
 }
 
 func apiQueue(name string, e entry, durable bool, byDefault topology.QueueType) *topology.Queue {
-	queue := newQueue(name, e.flag("durable", durable), e.flag("auto_delete", false), e.table("arguments"), byDefault)
+	queue := newQueue(name, e.flag("durable", durable), e.flag("auto_delete", false), e.typedTable("arguments", effective.ArgumentNeed), byDefault)
 	if stated := e.values.Text("type"); e.used["type"] && stated != "" && stated != string(queue.Type) {
 		e.note("type", "the queue is imported as "+topology.Show(string(queue.Type))+", as its other keys make it")
 	}
@@ -48,7 +49,7 @@ func apiRights(e entry, byDefault topology.Rights) topology.Rights {
 func (t *target) apiPolicy(name, vhost string, e entry) *topology.Policy {
 	policy := &topology.Policy{Name: name, Pattern: e.text("pattern"), ApplyTo: e.text("apply-to"), Priority: e.whole("priority"), Definition: topology.Table{}}
 	policy.VHost = vhost
-	definition := e.table("definition")
+	definition := e.typedTable("definition", effective.PolicyNeed)
 	var mirroring []string
 	for _, key := range slices.Sorted(maps.Keys(definition)) {
 		if strings.HasPrefix(key, "ha-") {

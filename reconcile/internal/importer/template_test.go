@@ -92,6 +92,17 @@ func TestImportSaysWhatItDropsOrChanges(t *testing.T) {
 	})
 }
 
+func TestWholeNumbersWithAPointOrInQuotes(t *testing.T) {
+	result := mustImport(t, importer.Options{}, "d.json", `{
+ "policies": [{"vhost": "v", "name": "p", "pattern": "q", "priority": 2.0, "definition": {"max-length": 9.0}}],
+ "queues": [{"vhost": "v", "name": "q", "arguments": {"x-message-ttl": "60000", "own": 2.0}}]}`)
+	wantObjects(t, load(t, result), `
+vhost v
+policy p apply-to=all definition.max-length=9 pattern=q priority=2
+queue q own=2.0 x-message-ttl=60000 durable=true type=classic`)
+	wantNotes(t, result, "9.0 is written as 9", `"60000" is written as 60000`)
+}
+
 func TestUserWithoutAPasswordStaysWithoutOne(t *testing.T) {
 	m := load(t, mustImport(t, importer.Options{}, "d.json", `{"users": [{"name": "off", "password_hash": ""}, {"name": "unsaid"}]}`))
 	for user := range topology.All[*topology.User](m.Topology) {
