@@ -132,9 +132,9 @@ func TestLocations(t *testing.T) {
 	const policy = `policy mesh apply-to="exchanges" definition.federation-upstream-set="all" pattern="^in$" priority=0`
 	wantListing(t, m.Locations[0], policy+`
 queue q.e
-federation upstream west uri=["amqp://w.invalid/%2F"]`)
+federation upstream west options.resource-cleanup-mode="never" uri=["amqp://w.invalid/%2F"]`)
 	wantListing(t, m.Locations[1], policy+`
 queue own
 queue q.w
-federation upstream east uri=["amqp://***@e1.invalid/%2F", "amqps://***@e2.invalid/%2F?heartbeat=5"]`)
+federation upstream east options.resource-cleanup-mode="never" uri=["amqp://***@e1.invalid/%2F", "amqps://***@e2.invalid/%2F?heartbeat=5"]`)
 }
