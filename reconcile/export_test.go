@@ -47,7 +47,12 @@ func TestAPlanSaysWhoWillHaveNoPassword(t *testing.T) {
 	if said := notes(export); !strings.Contains(said, "1 user will be made without a password") || !strings.Contains(said, user) {
 		t.Errorf("got %q", said)
 	}
-	export.Variables = func(string) string { return "given" }
+	export.Variables = func(name string) string {
+		if strings.Contains(name, "USER_OF") {
+			return "given"
+		}
+		return ""
+	}
 	if said := notes(export); said != "" {
 		t.Errorf("with the variable set: %s", said)
 	}

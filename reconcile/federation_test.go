@@ -19,7 +19,7 @@ func federatedFile(far site, options string) string {
 	return fmt.Sprintf(`exchanges: [{name: events}]
 queues: [{name: seen, bindings: [events]}]
 policies: [{name: p, pattern: ^events$, priority: 1, definition: {federation-upstream-set: all}}]
-federationUpstreams: [{name: far, uri: "amqp:///%s", options: {prefetch-count: 1, %s}}]`, far.vhost, options)
+federationUpstreams: [{name: %[1]s, uri: "amqp:///%[1]s", options: {prefetch-count: 1, %[2]s}}]`, far.vhost, options)
 }
 
 const waitingUpstream = 4000
@@ -67,7 +67,7 @@ func TestAChangeThatRestartsAFederationLinkIsBlocked(t *testing.T) {
 		"^events$":          "^other$",
 		"policies: [":       "policies: [{name: higher, pattern: ., priority: 9, definition: {max-length: 99999}}, ",
 	} {
-		result := near.holding(strings.Replace(file, from, to, 1)).blocked("stops the federation link of exchange events to far", "resource-cleanup-mode: never")
+		result := near.holding(strings.Replace(file, from, to, 1)).blocked("stops the federation link of exchange events to t", "resource-cleanup-mode: never")
 		if from == "prefetch-count: 1" {
 			if got := fmt.Sprint(result.Plans[0].Changes[0].Effects); got != "[{exchange events [{options.prefetch-count 1 2}] <nil>}]" {
 				t.Errorf("the effects are %s", got)
@@ -88,6 +88,23 @@ func TestALinkThatKeepsItsQueueMayRestart(t *testing.T) {
 	near, file := backlogUpstream(t, "resource-cleanup-mode: never")
 	near.holding(strings.NewReplacer("prefetch-count: 1", "prefetch-count: 200", "priority: 1", "priority: 2").Replace(file)).converge()
 	near.awaitAllFromUpstream()
+}
+
+func TestAnUpstreamOfTheSameNameInAnotherVHostIsNotRestarted(t *testing.T) {
+	t.Parallel()
+	near, file := backlogUpstream(t, "")
+	linkStarted := func() string {
+		links := testbroker.Get[[]struct{ Status, Timestamp string }](t, near.broker, testbroker.Path("federation-links", near.vhost))
+		return fmt.Sprint(links)
+	}
+	before := linkStarted()
+	namesake := newSite(t).holding(file[strings.Index(file, "federationUpstreams"):])
+	namesake.failing(reconcile.Apply, "would also restart the links", near.vhost)
+	near.awaitAllFromUpstream()
+
+	time.Sleep(time.Second) // the broker gives whole seconds
+	namesake.with(consenting).converge()
+	testbroker.Eventually(t, "the broker has restarted the other vhost's link", func() bool { return linkStarted() != before })
 }
 
 func TestAShovelFromAnExchangeIsNotRestarted(t *testing.T) {

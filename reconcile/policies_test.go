@@ -84,16 +84,22 @@ func TestOrdinaryPolicyChangesNeedNoSwitch(t *testing.T) {
 	s.converge()
 	s.fill("classic", 500)
 	s.fill("quorum", 500)
-	for _, definition := range []string{"message-ttl: 1", "max-length: 10, overflow: reject-publish", "max-length: 500, max-length-bytes: 1"} {
-		s.holding(queues + "policies: [{name: p, pattern: ., definition: {" + definition + "}}]").converge()
+	file := func(pattern, definition string) site {
+		return s.holding(queues + "policies: [{name: p, pattern: " + pattern + ", definition: {" + definition + "}}]")
+	}
+	const rejecting = "max-length: 10, overflow: reject-publish"
+	for _, harmless := range []site{file(".", "message-ttl: 1"), file(".", "max-length: 500, max-length-bytes: 1"), file("quorum", rejecting)} {
+		harmless.converge()
 		time.Sleep(100 * time.Millisecond) // for a drop to show, if there were one
 		s.wantReady("classic", 500)
 		s.wantReady("quorum", 500)
 	}
-	s.holding(queues + "policies: [{name: p, pattern: ., definition: {max-length: 10, overflow: reject-publish}}]").converge()
-	dropping := s.holding(queues + "policies: [{name: p, pattern: ., definition: {max-length: 10}}]")
-	effects := dropping.blocked("queue classic", "queue quorum").Plans[0].Changes[0].Effects
-	if got := fmt.Sprint(len(effects), effects[0].Target, effects[0].Settings, effects[0].Load); got != `2 queue classic [{overflow "reject-publish" <nil>}] 500 messages, 0 consumers` {
+	file("quorum", "max-length: 10").blocked("queue quorum holds 500")
+
+	// The broker cuts a classic queue before it takes up the overflow.
+	dropping := file(".", rejecting)
+	effects := dropping.blocked("queue classic holds 500").Plans[0].Changes[0].Effects
+	if got := fmt.Sprint(len(effects), effects[0].Target, effects[0].Settings, effects[0].Load); got != `1 queue classic [{max-length <nil> 10} {overflow <nil> "reject-publish"}] 500 messages, 0 consumers` {
 		t.Errorf("the effects are %s", got)
 	}
 	dropping.with(consenting).converge()

@@ -188,6 +188,9 @@ func TestUnknownFiguresBlock(t *testing.T) {
 			t.Parallel()
 			s := newSiteOn(t, b).holding(whole).with(pruning)
 			s.converge()
+			testbroker.Eventually(t, "the node has finished booting", func() bool {
+				return strings.Contains(string(b.API(t, http.MethodGet, testbroker.Path("queues", s.vhost), "")), `"running"`)
+			})
 			s.consume("jobs")
 			s.Transport = tc.transport
 			s.holding(tc.file).blocked(tc.want)

@@ -101,6 +101,14 @@ func (d Diagnostic) String() string {
 // Suggest returns `did you mean "x"?` for the candidate nearest to word, or
 // otherwise where none is near enough to be a slip of the hand.
 func Suggest(word string, candidates []string, otherwise string) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return otherwise
+}
+
+// Nearest is the candidate that word is a slip of the hand for, or "".
+func Nearest(word string, candidates []string) string {
 	best, bestDistance := "", min(len(word)/3, 3)+1
 	word = strings.ToLower(word)
 	for _, candidate := range candidates {
@@ -111,10 +119,7 @@ func Suggest(word string, candidates []string, otherwise string) string {
 			best, bestDistance = candidate, distance
 		}
 	}
-	if best == "" {
-		return otherwise
-	}
-	return fmt.Sprintf("did you mean %q?", best)
+	return best
 }
 
 // editDistance counts insertions, deletions, changes and swaps of neighbours.

@@ -21,6 +21,7 @@ var atOnce = map[plan.Topic]func(*Client, context.Context, *plan.Observed, []top
 	plan.AskMaxQueues:   (*Client).answerMaxQueues,
 	plan.AskProtected:   (*Client).answerProtected,
 	plan.AskFederation:  (*Client).answerFederation,
+	plan.AskNamesakes:   (*Client).answerNamesakes,
 	plan.AskAlarm:       (*Client).answerAlarm,
 	plan.AskReach:       (*Client).answerReach,
 	plan.AskLacksPlugin: (*Client).answerLacksPlugin,
@@ -105,33 +106,6 @@ func (c *Client) answerProtected(ctx context.Context, observed *plan.Observed, v
 		observed.Protected.Set(topology.VHostRef(row.Text("name")), row.Table("metadata").With(row)["protected_from_deletion"] == topology.Bool(true))
 	}
 	return nil
-}
-
-func (c *Client) answerFederation(ctx context.Context, observed *plan.Observed, vhosts []topology.Ref) error {
-	return answerAll(ctx, &observed.Federation, vhosts, func(ctx context.Context, vhost topology.Ref) (fact plan.Fact[plan.Federation], err error) {
-		var upstreams []topology.Table
-		var sets []struct {
-			Name  string
-			Value []topology.Table
-		}
-		err = errors.Join(
-			c.Get(ctx, topology.KindFederationUpstream.ListPath(vhost.Name), "", &upstreams),
-			c.Get(ctx, []string{"parameters", "federation-upstream-set", vhost.Name}, "", &sets))
-		if IsUnauthorized(err) {
-			fact.Unknown = fmt.Sprintf("user %q may not read the upstreams; give it the policymaker tag", observed.Operator.Name)
-			return fact, nil
-		} else if err != nil {
-			return fact, fmt.Errorf("read the upstreams of %s: %w", vhost, err)
-		}
-		fact.Value.Sets = map[string][]topology.Table{}
-		for _, set := range sets {
-			fact.Value.Sets[set.Name] = set.Value
-		}
-		for _, row := range upstreams {
-			fact.Value.Upstreams = append(fact.Value.Upstreams, topology.KindFederationUpstream.Parse(row).(*topology.FederationUpstream))
-		}
-		return fact, nil
-	})
 }
 
 func (c *Client) answerAlarm(ctx context.Context, observed *plan.Observed, about []topology.Ref) error {

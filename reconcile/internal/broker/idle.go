@@ -19,18 +19,20 @@ var ErrInUse = errors.New("it has come into use")
 // logMarks holds the length of a quorum queue's log when the run began to watch it, by topology.Ref.
 type logMarks = sync.Map
 
-// logLength is false for a queue with no leader.
-func (c *Client) logLength(ctx context.Context, queue *topology.Queue) (length int64, known bool) {
+// unknownLength is that of the log of a queue with no leader.
+const unknownLength int64 = -1
+
+func (c *Client) logLength(ctx context.Context, queue topology.Ref) int64 {
 	var members []topology.Table
 	if c.Get(ctx, []string{"queues", "quorum", queue.VHost, queue.Name, "status"}, "", &members) != nil {
-		return 0, false
+		return unknownLength
 	}
 	for _, member := range members {
-		if member.Text("Raft State") == "leader" {
-			return member.Int("Last Log Index")
+		if length, known := member.Int("Last Log Index"); known && member.Text("Raft State") == "leader" {
+			return length
 		}
 	}
-	return 0, false
+	return unknownLength
 }
 
 // lastLook checks, just before a quorum queue is deleted, that it is still as idle as the plan found it.
@@ -40,10 +42,8 @@ func (c *Client) lastLook(ctx context.Context, queue *topology.Queue) error {
 		return nil
 	}
 	mark, watched := c.marks.Load(queue.Ref())
-	if !f.asked && watched {
-		if length, known := c.logLength(ctx, queue); known && length == mark {
-			return nil
-		}
+	if !f.asked && watched && mark != unknownLength && mark == c.logLength(ctx, queue.Ref()) {
+		return nil
 	}
 	return fmt.Errorf("%w, or no longer answers", ErrInUse)
 }

@@ -14,9 +14,13 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// StatisticsLag is how long the management API can take to show a quorum
-// queue's counts, or any queue's consumers: the broker's five-second tick, and a margin.
-const StatisticsLag = 6500 * time.Millisecond
+// How long the management API can take to show a change. Each is the broker's five-second ticks, and a margin.
+const (
+	// TickLag is for a quorum queue's total, and for the publishes to an exchange.
+	TickLag = 6500 * time.Millisecond
+	// statisticsLag is for a queue's consumers and bytes: the queue reports them at one tick, and they are collected at another.
+	statisticsLag = 11500 * time.Millisecond
+)
 
 // figures are what three sources say of one queue. None of them says all.
 type figures struct {
@@ -54,7 +58,7 @@ func (f *figures) inUseNow() bool {
 	return f.own.Messages+f.own.Consumers > 0 || f.queue.Type == topology.Classic && f.total != nil && *f.total > 0
 }
 
-// Load counts a queue's messages, the unacknowledged too, and never waits: a quorum queue's count may be StatisticsLag old.
+// Load counts a queue's messages, the unacknowledged too, and never waits: a quorum queue's count may be TickLag old.
 func (c *Client) Load(ctx context.Context, queue *topology.Queue) (topology.Load, error) {
 	f := &figures{queue: queue}
 	_ = c.ask(ctx, f)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
@@ -46,104 +45,97 @@ func (r *round) answerLoads(ctx context.Context) error {
 	if err := r.answerUntouched(ctx, byRef); err != nil {
 		return err
 	}
-	answerEach(r, plan.AskBacklog, &r.observed.Backlog, byRef, r.backlog)
-	answerEach(r, plan.AskBytes, &r.observed.Bytes, byRef, r.bytes)
-	answerEach(r, plan.AskConsumers, &r.observed.Consumers, byRef, r.consumers)
+	answerEach(r, plan.AskBacklog, &r.observed.Backlog, byRef, (*figures).backlog)
+	answerEach(r, plan.AskBytes, &r.observed.Bytes, byRef, (*figures).bytes)
+	answerEach(r, plan.AskConsumers, &r.observed.Consumers, byRef, (*figures).consumers)
 	return nil
 }
 
-// answerEach records the facts that are final: current ones, or any once the statistics have settled.
-func answerEach[T any](r *round, topic plan.Topic, answers *plan.Answers[T], byRef map[topology.Ref]*figures, judge func(*figures) (fact plan.Fact[T], current bool)) {
+// answerEach records each fact whose lag the run has outlasted.
+func answerEach[T any](r *round, topic plan.Topic, answers *plan.Answers[T], byRef map[topology.Ref]*figures, judge func(*figures) (plan.Fact[T], time.Duration)) {
 	for _, ref := range r.questions[topic] {
-		if fact, current := judge(byRef[ref]); current || r.settled {
+		if fact, lag := judge(byRef[ref]); r.outlasted(lag) {
 			answers.Put(ref, fact)
-			r.answered.Store(true)
 		}
 	}
 }
 
-func (*round) backlog(f *figures) (fact plan.Fact[int64], current bool) {
+func (f *figures) backlog() (fact plan.Fact[int64], lag time.Duration) {
+	fact.Value = int64(f.load().Messages)
 	switch {
 	case f.queue.Type == topology.Stream:
-		return plan.Fact[int64]{Unknown: whyStream}, true
+		fact.Unknown = whyStream
 	case f.total == nil:
-		return plan.Fact[int64]{Unknown: whyNoAnswer}, true
+		fact.Unknown = whyNoAnswer
+	case f.queue.Type != topology.Classic:
+		lag = TickLag
 	}
-	return plan.Fact[int64]{Value: int64(f.load().Messages)}, f.queue.Type == topology.Classic
+	return fact, lag
 }
 
-func (*round) consumers(f *figures) (fact plan.Fact[int], current bool) {
+func (f *figures) consumers() (fact plan.Fact[int], lag time.Duration) {
 	load := f.load()
+	fact.Value = load.Consumers
 	switch {
 	case f.queue.Down:
-		return plan.Fact[int]{Unknown: whyNoAnswer}, true
+		return plan.Fact[int]{Unknown: whyNoAnswer}, 0
+	case f.asked:
+		return fact, 0
 	case load.ConsumersUnknown:
 		fact.Unknown = whyNoConsumers
 	}
-	fact.Value = load.Consumers
-	// A stream tells AMQP nothing of its readers.
-	if f.queue.Type == topology.Stream && f.statistics.Consumers != nil {
-		fact.Value = max(fact.Value, *f.statistics.Consumers)
-	}
-	return fact, f.asked
+	return fact, statisticsLag
 }
 
 // bytes come from the statistics alone. The count beside them shows how far behind they are.
-func (*round) bytes(f *figures) (fact plan.Fact[int64], current bool) {
+func (f *figures) bytes() (fact plan.Fact[int64], lag time.Duration) {
 	row, held := f.statistics, int64(f.load().Messages)
 	switch {
 	case row.Bytes == nil || row.Messages == nil:
-		return plan.Fact[int64]{Unknown: whyNoStatistics}, false
+		fact.Unknown = whyNoStatistics
 	case *row.Messages >= held:
-		return plan.Fact[int64]{Value: *row.Bytes}, *row.Messages == held && f.queue.Type == topology.Classic
-	case 2**row.Messages < held:
-		return plan.Fact[int64]{Unknown: whyBehind}, false
+		fact.Value = *row.Bytes
+	case 2*(*row.Messages) < held:
+		fact.Unknown = whyBehind
+	default:
+		fact.Value = (*row.Bytes*held + *row.Messages - 1) / *row.Messages
 	}
-	return plan.Fact[int64]{Value: (*row.Bytes / *row.Messages + 1) * held}, false
+	return fact, statisticsLag
 }
 
 // answerUntouched watches the log of each quorum queue that AMQP cannot ask. To start watching is to start the wait again.
 func (r *round) answerUntouched(ctx context.Context, byRef map[topology.Ref]*figures) error {
-	var mutex sync.Mutex
-	began := false
-	err := inParallel(ctx, r.questions[plan.AskUntouched], httpRequests, func(ctx context.Context, ref topology.Ref) error {
-		fact, final := plan.Fact[bool]{Value: true}, true
-		if f := byRef[ref]; f.queue.Down {
-			fact = plan.Fact[bool]{Unknown: whyNoAnswer}
-		} else if !f.asked {
-			fact, final = r.watch(ctx, f.queue, func() {
-				mutex.Lock()
-				defer mutex.Unlock()
-				began = true
-			})
-		}
-		if final {
-			mutex.Lock()
-			defer mutex.Unlock()
-			r.observed.Untouched.Put(ref, fact)
+	var unmarked, marked []topology.Ref
+	for _, ref := range r.questions[plan.AskUntouched] {
+		_, watched := r.Client.marks.Load(ref)
+		switch f := byRef[ref]; {
+		case f.queue.Down:
+			r.observed.Untouched.Put(ref, plan.Fact[bool]{Unknown: whyNoAnswer})
 			r.answered.Store(true)
+		case f.asked:
+			r.observed.Untouched.Set(ref, true)
+			r.answered.Store(true)
+		case !watched:
+			unmarked = append(unmarked, ref)
+		case r.outlasted(statisticsLag):
+			marked = append(marked, ref)
 		}
+	}
+	err := answerAll(ctx, &r.observed.Untouched, marked, func(ctx context.Context, ref topology.Ref) (plan.Fact[bool], error) {
+		mark, _ := r.Client.marks.Load(ref)
+		length := r.Client.logLength(ctx, ref)
+		if length == unknownLength || mark == unknownLength {
+			return plan.Fact[bool]{Unknown: "it has no leader, or the management API does not show its log; let sprmq reach the AMQP port"}, nil
+		}
+		return plan.Fact[bool]{Value: length == mark}, nil
+	})
+	if err != nil || len(unmarked) == 0 {
+		return err
+	}
+	r.answered.Store(true) // the next round finds them watched, and waits
+	defer func() { r.since = time.Now() }()
+	return inParallel(ctx, unmarked, httpRequests, func(ctx context.Context, ref topology.Ref) error {
+		r.Client.marks.Store(ref, r.Client.logLength(ctx, ref))
 		return nil
 	})
-	if began {
-		r.since = time.Now()
-	}
-	return err
-}
-
-func (r *round) watch(ctx context.Context, queue *topology.Queue, begin func()) (fact plan.Fact[bool], final bool) {
-	mark, watched := r.Client.marks.Load(queue.Ref())
-	if watched && !r.settled {
-		return fact, false
-	}
-	length, known := r.Client.logLength(ctx, queue)
-	switch {
-	case !known:
-		return plan.Fact[bool]{Unknown: "it has no leader, or the management API does not show its log; let sprmq reach the AMQP port"}, true
-	case watched:
-		return plan.Fact[bool]{Value: length == mark}, true
-	}
-	r.Client.marks.Store(queue.Ref(), length)
-	begin()
-	return fact, false
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -79,10 +80,26 @@ type round struct {
 	*Observer
 	observed  *plan.Observed
 	questions plan.Questions
-	// settled is set once the statistics are newer than since.
-	settled bool
+	// age is how long ago since was when the round began.
+	age time.Duration
 	// answered is set once any question has its answer.
 	answered atomic.Bool
+
+	mutex sync.Mutex
+	// longestLag is that of the questions which must wait.
+	longestLag time.Duration
+}
+
+// outlasted reports whether figures with such a lag are newer than since. If so the caller answers, and if not the run will wait.
+func (r *round) outlasted(lag time.Duration) bool {
+	if r.age >= lag {
+		r.answered.Store(true)
+		return true
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.longestLag = max(r.longestLag, lag)
+	return false
 }
 
 // Answer adds facts to observed, and returns it. Where only newer statistics
@@ -92,7 +109,7 @@ func (o *Observer) Answer(ctx context.Context, observed *plan.Observed, question
 		o.widen()
 		return o.Observe(ctx)
 	}
-	r := &round{Observer: o, observed: observed, questions: questions, settled: time.Since(o.since) >= StatisticsLag}
+	r := &round{Observer: o, observed: observed, questions: questions, age: time.Since(o.since)}
 	var answering errgroup.Group
 	answering.Go(func() error { return r.answerLoads(ctx) })
 	answering.Go(func() error { return r.answerPublished(ctx) })
@@ -105,7 +122,7 @@ func (o *Observer) Answer(ctx context.Context, observed *plan.Observed, question
 	if err := answering.Wait(); err != nil || r.answered.Load() {
 		return observed, err
 	}
-	wait := time.Until(o.since.Add(StatisticsLag))
+	wait := time.Until(o.since.Add(r.longestLag))
 	o.Client.options.Logger.Info("waiting for fresh statistics", "for", wait.Round(100*time.Millisecond))
 	if err := sleep.For(ctx, wait); err != nil {
 		return nil, err

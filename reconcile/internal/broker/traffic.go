@@ -11,13 +11,12 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// answerPublished says which exchanges have had a message in the last ten minutes. Only settled statistics can say no.
+// answerPublished says which exchanges have had a message in the last ten minutes.
 func (r *round) answerPublished(ctx context.Context) error {
 	exchanges := r.questions[plan.AskPublished]
-	if len(exchanges) == 0 || !r.settled {
+	if len(exchanges) == 0 || !r.outlasted(TickLag) {
 		return nil
 	}
-	r.answered.Store(true)
 	counting, err := r.Client.countsPublishes(ctx)
 	if err != nil {
 		return err

@@ -181,9 +181,9 @@ func (d *drain) prove(ctx context.Context) error {
 		return nil
 	}
 	// A quorum queue's figure is as old as its last tick. With nothing arriving, a zero from after the last arrival stays true.
-	if d.queue.Type == topology.Quorum && time.Since(d.active) < broker.StatisticsLag {
+	if d.queue.Type == topology.Quorum && time.Since(d.active) < broker.TickLag {
 		if d.trouble = arriving; !d.stale {
-			d.stale, d.progressed = true, time.Now().Add(broker.StatisticsLag)
+			d.stale, d.progressed = true, time.Now().Add(broker.TickLag)
 		}
 		return nil
 	}

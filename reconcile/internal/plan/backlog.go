@@ -28,11 +28,13 @@ func loweredTo(s shift, key string) (limit int64, lowered bool) {
 		}
 		return inForce.Limit(key)
 	}
-	limit = effective.Unlimited
-	for _, after := range s.after.Cases() {
-		limit = min(limit, dropsAt(after))
-	}
-	return limit, s.worsens(func(before, after effective.InForce) bool { return dropsAt(after) < dropsAt(before) })
+	// A classic queue takes up a limit before its overflow, whenever its policy changes or its node starts.
+	// So it is cut to a lower limit even if it is to reject new messages from then on.
+	isClassic := s.after.Object().(*topology.Queue).Type == topology.Classic
+	lowered = s.worsens(func(before, after effective.InForce) bool {
+		return dropsAt(after) < dropsAt(before) || isClassic && after.Limit(key) < before.Limit(key)
+	})
+	return s.after.StrictestLimit(key), lowered
 }
 
 func (v *view) overLength(s shift) string {
@@ -40,7 +42,7 @@ func (v *view) overLength(s shift) string {
 	if !lowered {
 		return ""
 	}
-	return v.ifBacklogAbove(limit, s.object, fmt.Sprintf("would drop all but %d; let consumers work them off, raise max-length, or set overflow: reject-publish", limit))
+	return v.ifBacklogAbove(limit, s.object, fmt.Sprintf("would drop all but %d; let consumers work them off, or raise max-length", limit))
 }
 
 func (v *view) overBytes(s shift) string {
@@ -57,7 +59,7 @@ func (v *view) overBytes(s shift) string {
 	case bytes.Unknown != "":
 		return cannotTell("how many bytes %s holds", s.object, bytes.Unknown)
 	case bytes.Value > limit:
-		return fmt.Sprintf("%s holds %d bytes, and would drop all but %d; let consumers work them off, raise max-length-bytes, or set overflow: reject-publish", s.object, bytes.Value, limit)
+		return fmt.Sprintf("%s holds %d bytes, and would drop all but %d; let consumers work them off, or raise max-length-bytes", s.object, bytes.Value, limit)
 	}
 	return ""
 }

@@ -46,6 +46,9 @@ type Facts struct {
 	// Reach is known if the AMQP port answers.
 	Reach Answers[struct{}]
 
+	// Namesakes is about an upstream: those of that name in other vhosts, where a policy federates exchanges.
+	Namesakes Answers[[]*topology.FederationUpstream]
+
 	// LacksPlugin is about a Ref with only a kind: the one that needs the plugin.
 	LacksPlugin Answers[bool]
 }
@@ -90,6 +93,7 @@ const (
 	AskFederation
 	AskAlarm
 	AskReach
+	AskNamesakes
 	AskLacksPlugin
 )
 

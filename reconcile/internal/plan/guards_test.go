@@ -27,14 +27,15 @@ func policies(entries ...string) string {
 
 // Each queue holds 100 messages of 100 bytes, and has a consumer. An empty want means that nothing blocks.
 var guardCases = map[string]struct{ from, to, want string }{
-	"a limit at the backlog":     {jobs, jobs + policies("p 0 jobs max-length: 100"), ""},
-	"a limit below it":           {jobs, jobs + policies("p 0 jobs max-length: 99"), "create policy p: queue jobs holds 100 messages, and would drop all but 99"},
-	"a limit in bytes below it":  {jobs, jobs + policies("p 0 jobs max-length-bytes: 9999"), "holds 10000 bytes"},
-	"a limit that rejects":       {jobs, jobs + policies("p 0 jobs max-length: 9, overflow: reject-publish-dlx"), ""},
-	"which quorum queues ignore": {quorumJobs, quorumJobs + policies("p 0 jobs max-length: 9, overflow: reject-publish-dlx"), "all but 9"},
-	"a limit that is raised":     {jobs + policies("p 0 jobs max-length: 9"), jobs + policies("p 0 jobs max-length: 10"), ""},
-	"a limit on a new queue":     {"queues: []", jobs + policies("p 0 jobs max-length: 0, expires: 9"), ""},
-	"a limit that is skipped":    {quorumJobs, quorumJobs + policies("p 0 jobs max-length: 9, queue-mode: lazy"), ""},
+	"a limit at the backlog":                  {jobs, jobs + policies("p 0 jobs max-length: 100"), ""},
+	"a limit below it":                        {jobs, jobs + policies("p 0 jobs max-length: 99"), "create policy p: queue jobs holds 100 messages, and would drop all but 99"},
+	"a limit in bytes below it":               {jobs, jobs + policies("p 0 jobs max-length-bytes: 9999"), "holds 10000 bytes"},
+	"a limit that rejects":                    {quorumJobs, quorumJobs + policies("p 0 jobs max-length: 9, overflow: reject-publish"), ""},
+	"which cuts a classic queue all the same": {jobs, jobs + policies("p 0 jobs max-length: 9, overflow: reject-publish"), "all but 9"},
+	"an overflow that quorum queues ignore":   {quorumJobs, quorumJobs + policies("p 0 jobs max-length: 9, overflow: reject-publish-dlx"), "all but 9"},
+	"a limit that is raised":                  {jobs + policies("p 0 jobs max-length: 9"), jobs + policies("p 0 jobs max-length: 10"), ""},
+	"a limit on a new queue":                  {"queues: []", jobs + policies("p 0 jobs max-length: 0, expires: 9"), ""},
+	"a limit that is skipped":                 {quorumJobs, quorumJobs + policies("p 0 jobs max-length: 9, queue-mode: lazy"), ""},
 	"a key that has an exception skipped": {
 		quorumJobs + policies("cap 0 . max-length: 9", "big 1 jobs max-length: 999"),
 		quorumJobs + policies("cap 0 . max-length: 9", "big 1 jobs max-length: 999, queue-mode: lazy"), "update policy big: queue jobs holds",

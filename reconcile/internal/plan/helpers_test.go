@@ -50,6 +50,9 @@ func holding(o *Observed, messages, consumers int) *Observed {
 			o.Federation.Set(ref, Federation{Upstreams: slices.Collect(topology.All[*topology.FederationUpstream](o.Topology))})
 		}
 	}
+	for _, name := range []string{"far", "there"} {
+		o.Namesakes.Set(topology.Ref{Kind: topology.KindFederationUpstream, VHost: "v", Name: name}, nil)
+	}
 	o.Alarm.Set(topology.Ref{}, false)
 	o.LacksPlugin.Set(topology.Ref{Kind: topology.KindFederationUpstream}, false)
 	return o

@@ -108,6 +108,21 @@ func stopsUpstreamLinks(v *view, change *topology.Change) (reasons []string) {
 	return reasons
 }
 
+// stopsNamesakes is for a quirk of the plugin: writing an upstream restarts the links to any upstream of that name, in every vhost.
+func stopsNamesakes(v *view, change *topology.Change) (reasons []string) {
+	namesakes := ask(v, AskNamesakes, v.observed.Namesakes, change.Target)
+	if namesakes.Unknown != "" {
+		return []string{cannotTell("whether another vhost has a %s too", change.Target, namesakes.Unknown)}
+	}
+	for _, other := range namesakes.Value {
+		if !survivesAStop(other.Options) {
+			reasons = append(reasons, fmt.Sprintf("RabbitMQ would also restart the links to the upstream of that name in vhost %s, which then drop all that waits there; "+
+				"choose another name, or first give that one %s: never", topology.Show(other.VHost), topology.CleanupMode))
+		}
+	}
+	return reasons
+}
+
 // upstreamEffects names the objects that draw from an upstream, or will.
 func (v *view) upstreamEffects(change *topology.Change) (effects []topology.Effect) {
 	upstream, _ := change.From.(*topology.FederationUpstream)

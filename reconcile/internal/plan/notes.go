@@ -55,7 +55,7 @@ func (v *view) unmanagedPolicyNotes() (notes []string) {
 func (v *view) passwordNotes() []string {
 	var users []string
 	for _, change := range v.plan.Changes {
-		if user, ok := change.To.(*topology.User); ok && change.Action == topology.Create && user.Password+user.PasswordHash == "" {
+		if user, ok := change.To.(*topology.User); ok && change.Action == topology.Create && user.PasswordUnstated() {
 			users = append(users, user.Name)
 		}
 	}

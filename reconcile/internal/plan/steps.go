@@ -73,14 +73,18 @@ var stepKinds = map[stepKey]stepKind{
 	{topology.KindOperatorPolicy, topology.Update}: policyStep,
 	{topology.KindOperatorPolicy, topology.Delete}: policyStep,
 
-	{topology.KindFederationUpstream, topology.Create}: newLink,
+	{topology.KindFederationUpstream, topology.Create}: {
+		impact: impact(topology.MayBeDropped, topology.GainARoute), guards: []guard{always(missingPlugin), destructive(stopsNamesakes)},
+	},
 	{topology.KindFederationUpstream, topology.Update}: {
-		impact: impact(topology.MayBeDropped, topology.MeetNewSettings), applyGuards: []guard{destructive(stopsUpstreamLinks)},
+		impact: impact(topology.MayBeDropped, topology.MeetNewSettings), guards: []guard{destructive(stopsUpstreamLinks), destructive(stopsNamesakes)},
 	},
 	{topology.KindFederationUpstream, topology.Delete}: {
 		impact: impact(topology.MayBeDropped, topology.LoseARoute), applyGuards: []guard{destructive(stopsUpstreamLinks)},
 	},
-	{topology.KindShovel, topology.Create}: newLink,
+	{topology.KindShovel, topology.Create}: {
+		impact: impact(topology.Moved, topology.GainARoute), guards: []guard{always(missingPlugin)},
+	},
 	{topology.KindShovel, topology.Update}: {
 		impact: impact(topology.MayBeDropped, topology.MeetNewSettings), applyGuards: []guard{destructive(stopsShovel)},
 	},
@@ -114,7 +118,6 @@ var (
 	// A client that is turned away gets an error, never a confirm.
 	admission = stepKind{impact: impact(topology.Kept, topology.MayBeRefused)}
 	access    = stepKind{impact: admission.impact, guards: []guard{always(protectedUser)}, applyGuards: []guard{always(unknownUser), always(locksOutOperator)}}
-	newLink   = stepKind{impact: impact(topology.Moved, topology.GainARoute), guards: []guard{always(missingPlugin)}}
 
 	policyStep = stepKind{
 		impact: impact(topology.MayBeDropped, topology.MeetNewSettings),

@@ -30,7 +30,7 @@ func (s *session) importFile(context.Context) error {
 		fmt.Fprintln(stderr, "sprmq: note:", report.Plain(note.String()))
 	}
 	if len(result.Variables) > 0 {
-		fmt.Fprintln(stderr, "sprmq: passwords and credentials (USER:PASSWORD) now come from", strings.Join(result.Variables, ", "))
+		fmt.Fprintln(stderr, "sprmq: set these variables to use the import (credentials are USER:PASSWORD):", strings.Join(result.Variables, ", "))
 	}
 	return nil
 }

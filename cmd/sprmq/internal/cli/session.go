@@ -40,8 +40,11 @@ func (s *session) run(ctx context.Context, m mode) error {
 func (s *session) prepare(ctx context.Context) error {
 	s.Logger = s.newLogger()
 	s.Approve = func(result *reconcile.Result) bool { return s.AutoApprove || s.ask(ctx, result) }
-	for _, warning := range settings.Mistyped() {
-		warn(warning)
+	for _, typo := range settings.Typos() {
+		if typo.Restricts && s.TakesMessages() {
+			return invalidSetting(typo.Variable, "it is not a setting, and without it %s could take more messages than you mean; %s", s.Mode, typo.Advice)
+		}
+		warn(typo.Variable + " is not a setting, and is ignored; " + typo.Advice)
 	}
 	if err := s.checkRestrictions(); err != nil {
 		return err

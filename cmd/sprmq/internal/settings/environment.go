@@ -32,24 +32,36 @@ func (s *Settings) ReadEnvironment(given func(Setting) bool) error {
 // serviceLink matches what Kubernetes injects for a Service whose name starts with sphere-rabbitmq.
 var serviceLink = regexp.MustCompile(`(^|_)(SERVICE_(HOST|PORT)|PORT_\d+_)|PORT=(tcp|udp)://`)
 
-// Mistyped gives a warning for each variable with our prefix that is no setting.
-func Mistyped() (warnings []string) {
+// Typo is a variable with our prefix that is no setting.
+type Typo struct {
+	// Variable is fit for a terminal.
+	Variable, Advice string
+	// Restricts is set where the setting that was probably meant narrows a run.
+	Restricts bool
+}
+
+// Typos lists them in order.
+func Typos() (typos []Typo) {
+	table := new(Settings).Table()
 	var names []string
-	for _, setting := range new(Settings).Table() {
+	for _, setting := range table {
 		names = append(names, setting.Name)
 	}
-	for _, entry := range os.Environ() {
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		entry, ours := strings.CutPrefix(entry, rmq.EnvPrefix)
 		name, text, _ := strings.Cut(entry, "=")
 		if !ours || text == "" || slices.Contains(names, name) || serviceLink.MatchString(entry) || reconcile.IsLocationVariable(rmq.EnvPrefix+name) {
 			continue
 		}
-		advice := "`sprmq help MODE` lists the settings"
-		if i := slices.IndexFunc(names, func(known string) bool { return strings.HasSuffix(known, "_"+name) }); i >= 0 {
-			advice = fmt.Sprintf("did you mean %q?", names[i])
+		typo := Typo{Variable: topology.Show(rmq.EnvPrefix + name), Advice: "`sprmq help MODE` lists the settings"}
+		meant := slices.Index(names, topology.Nearest(name, names))
+		if meant < 0 {
+			meant = slices.IndexFunc(names, func(known string) bool { return strings.HasSuffix(known, "_"+name) })
 		}
-		warnings = append(warnings, fmt.Sprintf("%s is not a setting, and is ignored; %s", topology.Show(rmq.EnvPrefix+name), topology.Suggest(name, names, advice)))
+		if meant >= 0 {
+			typo.Advice, typo.Restricts = fmt.Sprintf("did you mean %q?", names[meant]), table[meant].Restricts
+		}
+		typos = append(typos, typo)
 	}
-	slices.Sort(warnings)
-	return warnings
+	return typos
 }
