@@ -4,6 +4,7 @@ package effective
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -49,6 +50,8 @@ type Key struct {
 	policyWins []onQueues
 	// merge settles two values. Without it an argument beats an operator policy, which beats a policy.
 	merge merger
+	// rank is for values that are not all numbers: a policy beats an operator policy whose value ranks lower.
+	rank func(topology.Value) int64
 }
 
 // onQueues is one type of queue, on some series.
@@ -144,6 +147,7 @@ var catalogue = []*Key{
 	{
 		Name: "queue-leader-locator", Argument: ArgLeaderLocator, Type: text, On: onQueue,
 		InPolicy: Everywhere, ArgumentValues: leaderLocators, PolicyValues: leaderLocators, skippedFor: []onQueues{{classic, V3}},
+		policyWins: always(classic, quorum, stream),
 	},
 	{Argument: topology.ArgQueueType, Type: text, On: onQueue},
 	{Argument: topology.ArgSingleActiveConsumer, Type: flag, On: onQueue, Queues: notStream},
@@ -161,9 +165,10 @@ var catalogue = []*Key{
 	{
 		Name: "queue-master-locator", Argument: ArgMasterLocator, Type: text, On: onQueue, Queues: classicOnly,
 		InPolicy: Everywhere, InOperatorPolicy: V4, ArgumentValues: masterLocators, PolicyValues: masterLocators, skippedFor: always(quorum, stream),
+		policyWins: []onQueues{{classic, V4}},
 	},
-	{Name: "ha-mode", Type: text, On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
-	{Name: "ha-params", On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
+	{Name: "ha-mode", Type: text, On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream), rank: mirroringMode},
+	{Name: "ha-params", On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream), rank: mirrors},
 	{Name: "ha-sync-mode", Type: text, On: onQueue, InPolicy: V3, InOperatorPolicy: V3, skippedFor: always(quorum, stream)},
 	{Name: "ha-sync-batch-size", Type: number, On: onQueue, InPolicy: V3},
 	{Name: "ha-promote-on-shutdown", Type: text, On: onQueue, InPolicy: V3, skippedFor: always(quorum, stream)},
@@ -223,6 +228,20 @@ var catalogue = []*Key{
 	{Name: FederationUpstreamPattern, Type: text, On: onEither, InPolicy: Everywhere, PolicyValues: anyText},
 	{Name: "shards-per-node", Type: number, On: onExchange, InPolicy: Everywhere},
 	{Name: "routing-key", Type: text, On: onExchange, InPolicy: Everywhere},
+}
+
+func mirroringMode(value topology.Value) int64 {
+	mode, _ := value.(topology.Text)
+	return int64(slices.Index([]topology.Text{"nodes", "exactly", "all"}, mode))
+}
+
+// mirrors ranks any count of mirrors above any list of nodes.
+func mirrors(value topology.Value) int64 {
+	if nodes, isList := value.(topology.List); isList {
+		return math.MinInt64 + int64(len(nodes))
+	}
+	count, _ := value.(topology.Int)
+	return int64(count)
 }
 
 // The arguments whose rules differ between series in ways that lint spells out.

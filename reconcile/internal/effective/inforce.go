@@ -121,6 +121,9 @@ func (f InForce) settle(key *Key, first, second Setting) Setting {
 	if first.Value == nil {
 		return second
 	}
+	if key.rank != nil && second.Value != nil && key.rank(second.Value) > key.rank(first.Value) {
+		return second
+	}
 	mine, numeric := first.Value.(topology.Int)
 	theirs, alike := second.Value.(topology.Int)
 	if numeric && alike && key.merge != nil && key.merge(mine, theirs, f.series) {

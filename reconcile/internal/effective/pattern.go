@@ -29,13 +29,19 @@ type Pattern struct {
 	// backtracking is for what the standard library lacks, above all the look-ahead in `^(?!amq\.)`.
 	backtracking *regexp2.Regexp
 	tooSlow      atomic.Bool
+	// usesClasses is set where the answer may depend on which bytes count as letters or spaces.
+	usesClasses bool
 }
+
+// classes are those whose members beyond ASCII come from tables that the broker's Erlang was built with.
+var classes = regexp.MustCompile(`\\[wWbBsS]|\[:`)
 
 // Compile never fails: a pattern that neither library reads answers Perhaps.
 func Compile(pattern string) *Pattern {
 	pattern = byteForByte(pattern)
+	usesClasses := classes.MatchString(pattern)
 	if linear, err := regexp.Compile(pattern); err == nil {
-		return &Pattern{linear: linear}
+		return &Pattern{linear: linear, usesClasses: usesClasses}
 	}
 	backtracking, err := regexp2.Compile(pattern)
 	// That library takes a class such as [[:alpha:]] for something else.
@@ -43,13 +49,15 @@ func Compile(pattern string) *Pattern {
 		return &Pattern{}
 	}
 	backtracking.MatchTimeout = time.Second
-	return &Pattern{backtracking: backtracking}
+	return &Pattern{backtracking: backtracking, usesClasses: usesClasses}
 }
 
 // Match looks for the pattern anywhere in name.
 func (p *Pattern) Match(name string) Answer {
 	var matches bool
 	switch {
+	case p.usesClasses && !isASCII(name):
+		return Perhaps
 	case p.linear != nil:
 		matches = p.linear.MatchString(byteForByte(name))
 	case p.backtracking == nil || p.tooSlow.Load():
@@ -67,9 +75,11 @@ func (p *Pattern) Match(name string) Answer {
 	return No
 }
 
+func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }
+
 // byteForByte makes each byte a character, because to the broker "." is one byte.
 func byteForByte(text string) string {
-	if utf8.RuneCountInString(text) == len(text) {
+	if isASCII(text) {
 		return text
 	}
 	characters := make([]rune, len(text))
