@@ -42,6 +42,7 @@ func TestCluster(t *testing.T) {
 		{"leaders are spread", leadersAreSpread, true},
 		{"apply through a flaky proxy", applyThroughFlakyProxy, true},
 		{"a quorum queue that another node leads", queueLedElsewhereIsCounted, true},
+		{"the ledger", editsLoseNothing, true},
 		{"a down node's queues", downNodesQueues, true},
 		{"the AMQP node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 1) }, false},
 		{"the management node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 0) }, false},

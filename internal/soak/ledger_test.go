@@ -1,0 +1,244 @@
+//go:build soak
+
+package soak
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile"
+)
+
+// The nodes' roles. Queues that sprmq makes later are led where it puts them.
+const managementNode, amqpNode, leaderNode = 0, 1, 2
+
+const (
+	// shortTime is a time to live or to expire, in milliseconds, that ends within a step.
+	shortTime = number(500)
+	// shortTimeEnds allows for a quorum queue, which checks its expiry every five seconds.
+	shortTimeEnds = 6 * time.Second
+)
+
+type outcome string
+
+const (
+	applied outcome = "applied"
+	blocked outcome = "blocked"
+	invalid outcome = "invalid"
+)
+
+// step is one apply of an edited file.
+type step struct {
+	what  string
+	to    file
+	loads map[string]load
+	// want is empty where any outcome will do that loses nothing.
+	want outcome
+	// shortTime is set where the file has one. It is taken back afterwards, as it would rightly drop the next step's messages.
+	shortTime bool
+}
+
+// editsLoseNothing applies sequences of edits with Prune and Migrate. They mostly wait, so they all run at once.
+// Each step starts with new messages and ends by finding them all, which ties a loss to one pair of files.
+func editsLoseNothing(c cluster) {
+	seeds, stepsEach := 20, 25
+	if testing.Short() {
+		seeds, stepsEach = 12, 4
+	}
+	transports := []reconcile.Transport{reconcile.TransportHTTP, reconcile.TransportAMQP}
+	var running sync.WaitGroup
+	start := func(name string, transport reconcile.Transport, run func(*sequence)) {
+		running.Go(func() {
+			c.Run(fmt.Sprint(name, " over ", transport), func(t *testing.T) { run(newSequence(t, c.nodes, transport)) })
+		})
+	}
+
+	for name, steps := range openings() {
+		for _, transport := range transports {
+			start(name, transport, func(s *sequence) {
+				for _, next := range steps {
+					s.take(next)
+				}
+			})
+		}
+	}
+	outcomes := make(chan outcome, seeds*stepsEach)
+	for seed := range seeds {
+		start(fmt.Sprint("seed ", seed), transports[seed%2], func(s *sequence) {
+			e := &editor{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+			for range stepsEach {
+				outcomes <- s.take(e.next(s.now))
+			}
+		})
+	}
+	running.Wait()
+	close(outcomes)
+
+	total, counts := len(outcomes), map[outcome]int{}
+	for one := range outcomes {
+		counts[one]++
+	}
+	c.Logf("%d random edits: %v", total, counts)
+	if counts[applied] < total/3 || counts[blocked] < total/8 {
+		c.Error("a third of the edits should be applied and an eighth blocked, or the test proves little")
+	}
+}
+
+// sequence is one vhost on its way through some files.
+type sequence struct {
+	cluster
+	transport reconcile.Transport
+	// now is the file that the broker holds.
+	now file
+}
+
+func newSequence(t *testing.T, nodes []*testbroker.Broker, transport reconcile.Transport) *sequence {
+	s := &sequence{cluster{t, nodes, nodes[managementNode].VHost(t)}, transport, firstFile()}
+	channel := nodes[leaderNode].Channel(t, s.vhost)
+	for _, q := range s.now.queues {
+		_, err := channel.QueueDeclare(q.Name, true, false, false, false, amqp.Table{"x-queue-type": string(q.Type)})
+		s.must(err)
+	}
+	s.converge(s.options(s.now))
+	for _, q := range s.now.queues {
+		if s.leaderOf(q.Name) != nodes[leaderNode] {
+			s.Fatalf("queue %s is not led by the third node", q.Name)
+		}
+	}
+	return s
+}
+
+func (s *sequence) options(f file) reconcile.Options {
+	connection := s.config(amqpNode)
+	connection.Hosts = connection.Hosts[:1]
+	return reconcile.Options{
+		YAML: []byte(f.yaml(s.vhost)), Connection: connection, Transport: s.transport,
+		Prune: true, Migrate: true, DrainTimeout: 3 * time.Second, Logger: slog.New(slog.DiscardHandler),
+	}
+}
+
+// take ends the sequence at its first fault.
+func (s *sequence) take(next step) outcome {
+	conn, err := s.nodes[leaderNode].Dial(s.Context(), s.vhost)
+	s.must(err)
+	defer conn.Close()
+	var accounts []*account
+	for _, q := range s.now.queues {
+		if l := next.loads[q.Name]; l != (load{}) {
+			accounts = append(accounts, s.fill(conn, q, l))
+		}
+	}
+	before := s.definitions()
+
+	var log strings.Builder
+	options := s.options(next.to)
+	options.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	result, err := reconcile.Apply(s.Context(), options)
+	got := outcomeOf(err)
+	s.Logf("%s: %s%s", next.what, got, reasons(result, err))
+
+	switch {
+	case got == "":
+		s.Error("the run was neither applied nor refused")
+	case got != cmp.Or(next.want, got):
+		s.Errorf("the edit should have been %s", next.want)
+	}
+	if got == blocked || got == invalid {
+		s.wantDefinitions(before)
+	}
+	if got == applied && next.shortTime {
+		time.Sleep(shortTimeEnds)
+	}
+	for _, a := range accounts {
+		if lost := a.audit(); lost > 0 {
+			s.Errorf("queue %s lost %d confirmed messages", a.queue, lost)
+		}
+	}
+	if s.Failed() {
+		s.Fatalf("with %v, from\n%sto\n%s%s", next.loads, s.now.yaml(s.vhost), options.YAML, &log)
+	}
+
+	if got == applied && next.shortTime {
+		back := s.options(s.now)
+		back.AllowDestructive = true // the queues are empty now
+		s.converge(back)
+	} else if got == applied {
+		s.now = next.to
+	}
+	return got
+}
+
+// outcomeOf is empty for a run that failed.
+func outcomeOf(err error) outcome {
+	switch {
+	case err == nil:
+		return applied
+	case errors.Is(err, reconcile.ErrBlocked):
+		return blocked
+	case errors.Is(err, reconcile.ErrInvalid):
+		return invalid
+	}
+	return ""
+}
+
+func reasons(result *reconcile.Result, err error) string {
+	if err == nil {
+		return ""
+	}
+	lines := []string{"", err.Error()}
+	for _, plan := range result.Plans {
+		for _, change := range plan.Changes {
+			if change.Blocked != nil {
+				lines = append(lines, fmt.Sprintf("%s %s: %s", change.Action, change.Target, change.Blocked))
+			}
+		}
+	}
+	if errors.Is(err, reconcile.ErrInvalid) {
+		lines = append(lines, fmt.Sprint(result.Diagnostics))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// definitions has a line for each object of the vhost.
+func (s *sequence) definitions() (lines []string) {
+	node := s.nodes[managementNode]
+	add := func(kind string, rows []json.RawMessage) {
+		for _, row := range rows {
+			lines = append(lines, kind+" "+string(row))
+		}
+	}
+	exported := testbroker.Get[struct{ Queues, Exchanges, Bindings []json.RawMessage }](s, node, testbroker.Path("definitions", s.vhost))
+	add("queues", exported.Queues)
+	add("exchanges", exported.Exchanges)
+	add("bindings", exported.Bindings)
+	for _, kind := range []string{"policies", "operator-policies", "vhost-limits"} {
+		add(kind, testbroker.Get[[]json.RawMessage](s, node, testbroker.Path(kind, s.vhost)))
+	}
+	return lines
+}
+
+func (s *sequence) wantDefinitions(before []string) {
+	after := s.definitions()
+	for _, line := range before {
+		if !slices.Contains(after, line) {
+			s.Error("the refused run removed", line)
+		}
+	}
+	for _, line := range after {
+		if !slices.Contains(before, line) {
+			s.Error("the refused run added", line)
+		}
+	}
+}

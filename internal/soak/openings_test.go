@@ -1,0 +1,67 @@
+//go:build soak
+
+package soak
+
+import (
+	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
+)
+
+// firstFile is where every sequence starts.
+func firstFile() file {
+	return file{
+		exchanges: []exchange{{"in", topology.Direct}, {"side", topology.Topic}},
+		queues:    []queue{boundQueue("qa", topology.Classic, "in"), boundQueue("qb", topology.Quorum, "in"), boundQueue("qc", topology.Quorum, "side")},
+	}
+}
+
+// openings are fixed sequences, for what must not be left to the seeds, and for edits whose outcome is known.
+func openings() map[string][]step {
+	edited := func(f file, change func(*file)) file {
+		f = f.clone()
+		change(&f)
+		return f
+	}
+	first := firstFile()
+	pruned := edited(first, func(f *file) { f.queues = f.queues[:2] })
+	toQuorum := func(f *file) { f.queues[0].Type = topology.Quorum }
+	toClassic := func(f *file) { f.queues[1].Type = topology.Classic }
+	capAt := func(limit number) func(*file) {
+		return func(f *file) {
+			f.policies = []policy{{Name: "cap", Pattern: "^q", Definition: topology.Table{"max-length": limit}}}
+		}
+	}
+	shadowed := edited(first, func(f *file) {
+		f.policies = []policy{
+			{Name: "lazy", Pattern: ".*", Priority: 9, Definition: topology.Table{"queue-mode": text("lazy")}},
+			{Name: "cap", Pattern: "^qa$", Definition: topology.Table{"max-length": number(3)}},
+		}
+	})
+	lazy := edited(shadowed, func(f *file) { f.policies = f.policies[:1] })
+	full := map[string]load{"qa": {ready: fullest}, "qb": {ready: fullest}}
+	return map[string][]step{
+		"a queue that another node leads": {
+			{what: "remove it with ready messages", to: pruned, loads: map[string]load{"qc": {ready: fullest}}, want: blocked},
+			{what: "remove it with unacknowledged messages", to: pruned, loads: map[string]load{"qc": {held: 4}}, want: blocked},
+			{what: "replace one with unacknowledged messages", to: edited(first, toClassic), loads: map[string]load{"qb": {ready: 6, held: 4, subscribed: true}}, want: blocked},
+			{what: "remove it when empty", to: pruned, want: applied},
+		},
+		"a policy that the broker skips": {
+			{what: "add a policy for classic queues", to: lazy, loads: full, want: applied},
+			{what: "add a limit that it outranks", to: shadowed, loads: full, want: applied},
+			{what: "make the queue a type that skips the winner", to: edited(shadowed, toQuorum), loads: full, want: blocked},
+			{what: "the same with a backlog that fits", to: edited(shadowed, toQuorum), loads: map[string]load{"qa": {ready: 2}}, want: applied},
+		},
+		// Between the two writes the limit may stand alone, and the broker drops at once.
+		"a limit comes with the policy that outranks it": {
+			{what: "add both", to: shadowed, loads: full},
+		},
+		"a limit goes with the policy that outranks it": {
+			{what: "add both", to: shadowed, want: applied},
+			{what: "remove both", to: first, loads: full},
+		},
+		"limits": {
+			{what: "below the backlog", to: edited(first, capAt(3)), loads: full, want: blocked},
+			{what: "above the backlog", to: edited(first, capAt(1000)), loads: full, want: applied},
+		},
+	}
+}
