@@ -1,5 +1,5 @@
 // Command apply times the reconciler against the plainest direct way to do
-// the same. Its arguments pick parts: goals, large, modes, wide, latency.
+// the same. Its arguments pick parts: goals, large, modes, wide, latency, crowded.
 package main
 
 import (
@@ -21,7 +21,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func(*testbroker.Broker)
-	}{{"goals", goals}, {"large", large}, {"modes", modes}, {"wide", wide}, {"latency", latency}} {
+	}{{"goals", goals}, {"large", large}, {"modes", modes}, {"wide", wide}, {"latency", latency}, {"crowded", crowded}} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			broker := bench.Must(testbroker.Launch(testbroker.Options{}))
 			part.run(broker)
@@ -34,9 +34,7 @@ func goals(b *testbroker.Broker) {
 	bench.Section("Apply and plan")
 	for _, s := range []shape{standard, {vhosts: 1, queues: 1000, quorum: 30}} {
 		r := newRig(b, b, s)
-		times := bench.Medians(5, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.importing()), r.fromEmpty(r.inTurn(r.create...)))
-		bench.Faster(fmt.Sprintf("apply, %s / definitions import", s), times[0], times[1], 2)
-		bench.Faster(fmt.Sprintf("apply, %s / one call at a time", s), times[0], times[2], 5)
+		r.compareApply(5, 2)
 		r.comparePlan(9)
 		r.close()
 	}
