@@ -34,7 +34,7 @@ func goals(b *testbroker.Broker) {
 	bench.Section("Apply and plan")
 	for _, s := range []shape{standard, {vhosts: 1, queues: 1000, quorum: 30}} {
 		r := newRig(b, b, s)
-		r.compareApply(5, 2)
+		r.compareApply(5)
 		r.comparePlan(9)
 		r.close()
 	}
@@ -47,9 +47,9 @@ func (r *rig) comparePlan(rounds int) {
 }
 
 // compareApply returns our time, and the import's.
-func (r *rig) compareApply(rounds int, goal float64) []time.Duration {
+func (r *rig) compareApply(rounds int) []time.Duration {
 	times := bench.Medians(rounds, r.fromEmpty(r.sprmq("apply")), r.fromEmpty(r.importing()))
-	bench.Faster(fmt.Sprintf("apply, %s / definitions import", r.shape), times[0], times[1], goal)
+	bench.Faster(fmt.Sprintf("apply, %s / definitions import", r.shape), times[0], times[1], 2)
 	return times
 }
 
@@ -57,11 +57,11 @@ func (r *rig) compareApply(rounds int, goal float64) []time.Duration {
 func large(b *testbroker.Broker) {
 	bench.Section("Ten times the size")
 	r := newRig(b, b, standard)
-	small := r.compareApply(2**rounds-1, 2)
+	small := r.compareApply(2**rounds-1)
 	r.close()
 	r = newRig(b, b, shape{vhosts: 1, queues: 10 * standard.queues})
 	defer r.close()
-	big := r.compareApply(*rounds, 2)
+	big := r.compareApply(*rounds)
 	bench.Within("ten times the objects / the time that the import's growth predicts", big[0], time.Duration(float64(small[0])*float64(big[1])/float64(small[1])), 1)
 	r.comparePlan(3)
 	bench.Memory("peak memory of apply and plan", r.peakBytes, 200)
@@ -71,7 +71,7 @@ func wide(b *testbroker.Broker) {
 	bench.Section("Other shapes")
 	for _, s := range []shape{{vhosts: 1, queues: 10}, {vhosts: 1, queues: 250, retries: true}, {vhosts: 200, queues: 1000}} {
 		r := newRig(b, b, s)
-		r.compareApply(3, 2)
+		r.compareApply(3)
 		r.comparePlan(5)
 		r.close()
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -188,7 +187,7 @@ func (s subject) losesItsStart() bool {
 	s.send(2)
 	conn, err := s.broker.Dial(s.t.Context(), s.queue.VHost)
 	must(s.t, err)
-	defer conn.CloseDeadline(time.Now().Add(time.Second))
+	defer conn.Close()
 	reader, err := conn.Channel()
 	must(s.t, err)
 	must(s.t, reader.Qos(1, 0, false))
