@@ -28,7 +28,10 @@ type load struct {
 }
 
 func (l load) String() string {
-	return fmt.Sprintf("%d ready, %d unacknowledged, subscribed: %t", l.ready, l.held, l.subscribed)
+	if l.subscribed {
+		return fmt.Sprintf("(%d ready, %d held by a consumer)", l.ready, l.held)
+	}
+	return fmt.Sprintf("(%d ready, %d held)", l.ready, l.held)
 }
 
 // account is one queue's page of the ledger.

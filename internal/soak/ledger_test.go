@@ -106,6 +106,12 @@ type sequence struct {
 
 func newSequence(t *testing.T, nodes []*testbroker.Broker, transport reconcile.Transport) *sequence {
 	s := &sequence{cluster{t, nodes, nodes[managementNode].VHost(t)}, transport, firstFile()}
+	testbroker.Eventually(t, "every node knows the vhost and its permission", func() bool {
+		return !slices.ContainsFunc(nodes, func(node *testbroker.Broker) bool {
+			conn, err := node.Dial(t.Context(), s.vhost)
+			return err != nil || conn.Close() != nil
+		})
+	})
 	channel := nodes[leaderNode].Channel(t, s.vhost)
 	for _, q := range s.now.queues {
 		_, err := channel.QueueDeclare(q.Name, true, false, false, false, amqp.Table{"x-queue-type": string(q.Type)})
@@ -129,7 +135,7 @@ func (s *sequence) options(f file) reconcile.Options {
 	}
 }
 
-// take ends the sequence at its first fault.
+// take fills the queues, applies the edited file, and audits them.
 func (s *sequence) take(next step) outcome {
 	conn, err := s.nodes[leaderNode].Dial(s.Context(), s.vhost)
 	s.must(err)
@@ -147,37 +153,47 @@ func (s *sequence) take(next step) outcome {
 	options.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	result, err := reconcile.Apply(s.Context(), options)
 	got := outcomeOf(err)
-	s.Logf("%s: %s%s", next.what, got, reasons(result, err))
+	s.Logf("%s, with %v: %s%s", next.what, next.loads, got, reasons(result, err))
 
+	var faults []string
 	switch {
 	case got == "":
-		s.Error("the run was neither applied nor refused")
+		faults = append(faults, "the run was neither applied nor refused")
+		// What waits in the helpers of an unfinished migration is not lost, if a rerun brings it back.
+		s.Log("the rerun ended with:", reconcile.Ensure(s.Context(), options))
 	case got != cmp.Or(next.want, got):
-		s.Errorf("the edit should have been %s", next.want)
+		faults = append(faults, fmt.Sprint("the edit should have been ", next.want))
 	}
 	if got == blocked || got == invalid {
-		s.wantDefinitions(before)
+		faults = append(faults, changesOfARefusal(before, s.definitions())...)
 	}
 	if got == applied && next.shortTime {
 		time.Sleep(shortTimeEnds)
 	}
 	for _, a := range accounts {
 		if lost := a.audit(); lost > 0 {
-			s.Errorf("queue %s lost %d confirmed messages", a.queue, lost)
+			faults = append(faults, fmt.Sprintf("queue %s lost %d confirmed messages", a.queue, lost))
 		}
 	}
-	if s.Failed() {
-		s.Fatalf("with %v, from\n%sto\n%s%s", next.loads, s.now.yaml(s.vhost), options.YAML, &log)
-	}
 
-	if got == applied && next.shortTime {
-		back := s.options(s.now)
-		back.AllowDestructive = true // the queues are empty now
-		s.converge(back)
-	} else if got == applied {
+	if len(faults) > 0 {
+		s.Error(strings.Join(faults, "\n"))
+		s.Logf("from\n%sto\n%s%s", s.now.yaml(s.vhost), options.YAML, &log)
+	}
+	switch {
+	case len(faults) > 0, got == applied && next.shortTime:
+		s.goBack()
+	case got == applied:
 		s.now = next.to
 	}
 	return got
+}
+
+// goBack makes the broker hold the last good file again. The queues are empty by now, so it may delete them.
+func (s *sequence) goBack() {
+	options := s.options(s.now)
+	options.AllowDestructive = true
+	s.converge(options)
 }
 
 // outcomeOf is empty for a run that failed.
@@ -229,16 +245,16 @@ func (s *sequence) definitions() (lines []string) {
 	return lines
 }
 
-func (s *sequence) wantDefinitions(before []string) {
-	after := s.definitions()
+func changesOfARefusal(before, after []string) (faults []string) {
 	for _, line := range before {
 		if !slices.Contains(after, line) {
-			s.Error("the refused run removed", line)
+			faults = append(faults, "the refused run removed "+line)
 		}
 	}
 	for _, line := range after {
 		if !slices.Contains(before, line) {
-			s.Error("the refused run added", line)
+			faults = append(faults, "the refused run added "+line)
 		}
 	}
+	return faults
 }

@@ -37,6 +37,12 @@ func openings() map[string][]step {
 		}
 	})
 	lazy := edited(shadowed, func(f *file) { f.policies = f.policies[:1] })
+	extended := edited(first, func(f *file) { f.exchanges = append(f.exchanges, exchange{"extra", topology.Topic}) })
+	unbind := func(f *file) { f.queues[1].Bindings = nil }
+	tight := edited(first, func(f *file) { f.limits = topology.Table{"maxQueues": number(len(f.queues) + 1)} })
+	addQueue := func(f *file) { f.queues = append(f.queues, boundQueue("qd", topology.Classic, "in")) }
+	fleeting := edited(first, func(f *file) { f.queues[0].Arguments = topology.Table{topology.ArgMessageTTL: shortTime} })
+	consumed := map[string]load{"qb": {held: 1, subscribed: true}}
 	full := map[string]load{"qa": {ready: fullest}, "qb": {ready: fullest}}
 	return map[string][]step{
 		"a queue that another node leads": {
@@ -58,6 +64,18 @@ func openings() map[string][]step {
 		"a limit goes with the policy that outranks it": {
 			{what: "add both", to: shadowed, want: applied},
 			{what: "remove both", to: first, loads: full},
+		},
+		"a block holds other changes back": {
+			{what: "add an exchange, and unbind a queue whose consumer is new", to: edited(extended, unbind), loads: consumed, want: blocked},
+			{what: "add an exchange, and replace a queue that never falls quiet", to: edited(extended, toClassic), loads: consumed, want: blocked},
+		},
+		"room for one more queue": {
+			{what: "limit the vhost", to: tight, want: applied},
+			{what: "replace a queue", to: edited(tight, toQuorum), loads: full},
+			{what: "add the last queue", to: edited(tight, addQueue), want: applied},
+		},
+		"a time to live that the backlog did not have": {
+			{what: "replace the queue", to: fleeting, loads: full, shortTime: true},
 		},
 		"limits": {
 			{what: "below the backlog", to: edited(first, capAt(3)), loads: full, want: blocked},
