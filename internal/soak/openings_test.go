@@ -42,6 +42,12 @@ func openings() map[string][]step {
 	tight := edited(first, func(f *file) { f.limits = topology.Table{"maxQueues": number(len(f.queues) + 1)} })
 	addQueue := func(f *file) { f.queues = append(f.queues, boundQueue("qd", topology.Classic, "in")) }
 	fleeting := edited(first, func(f *file) { f.queues[0].Arguments = topology.Table{topology.ArgMessageTTL: shortTime} })
+	keyOnly := edited(first, func(f *file) {
+		f.policies = []policy{{Name: "key", Pattern: "^qa$", Definition: topology.Table{"dead-letter-routing-key": text("dead")}}}
+	})
+	outrank := func(f *file) {
+		f.policies = append(f.policies, policy{Name: "cap", Pattern: "^qa$", Priority: 1, Definition: topology.Table{"max-length": number(1000)}})
+	}
 	consumed := map[string]load{"qb": {held: 1, subscribed: true}}
 	full := map[string]load{"qa": {ready: fullest}, "qb": {ready: fullest}}
 	return map[string][]step{
@@ -73,6 +79,11 @@ func openings() map[string][]step {
 			{what: "limit the vhost", to: tight, want: applied},
 			{what: "replace a queue", to: edited(tight, toQuorum), loads: full},
 			{what: "add the last queue", to: edited(tight, addQueue), want: applied},
+			{what: "replace a queue in the full vhost", to: edited(edited(tight, addQueue), toQuorum), loads: full, want: blocked},
+		},
+		"a dead-letter key with no exchange": {
+			{what: "add it", to: keyOnly, want: applied},
+			{what: "outrank it", to: edited(keyOnly, outrank), loads: full, want: applied},
 		},
 		"a time to live that the backlog did not have": {
 			{what: "replace the queue", to: fleeting, loads: full, shortTime: true},
