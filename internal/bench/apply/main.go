@@ -57,7 +57,7 @@ func (r *rig) compareApply(rounds int) []time.Duration {
 func large(b *testbroker.Broker) {
 	bench.Section("Ten times the size")
 	r := newRig(b, b, standard)
-	small := r.compareApply(2**rounds-1)
+	small := r.compareApply(2**rounds - 1)
 	r.close()
 	r = newRig(b, b, shape{vhosts: 1, queues: 10 * standard.queues})
 	defer r.close()
