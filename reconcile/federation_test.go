@@ -75,7 +75,8 @@ func TestAChangeThatRestartsAFederationLinkIsBlocked(t *testing.T) {
 		}
 	}
 
-	reader := near.holding(strings.Replace(file[:strings.Index(file, "federationUpstreams")], "priority: 1", "priority: 2", 1))
+	withoutUpstreams, _, _ := strings.Cut(file, "federationUpstreams")
+	reader := near.holding(strings.Replace(withoutUpstreams, "priority: 1", "priority: 2", 1))
 	reader.Connection = near.broker.User(t, near.vhost, testbroker.Access{Tags: "monitoring"})
 	if reasons := blockReasons(reader.run(reconcile.Plan, reconcile.ErrBlocked)); !strings.Contains(reasons[0], "policymaker") {
 		t.Errorf("a user who cannot read the upstreams got %q", reasons)
@@ -98,7 +99,8 @@ func TestAnUpstreamOfTheSameNameInAnotherVHostIsNotRestarted(t *testing.T) {
 		return fmt.Sprint(links)
 	}
 	before := linkStarted()
-	namesake := newSite(t).holding(file[strings.Index(file, "federationUpstreams"):])
+	_, upstreams, _ := strings.Cut(file, "federationUpstreams")
+	namesake := newSite(t).holding("federationUpstreams" + upstreams)
 	namesake.failing(reconcile.Apply, "would also restart the links", near.vhost)
 	near.awaitAllFromUpstream()
 

@@ -102,7 +102,7 @@ queues:
 		s.converge()
 		s.consume("billing")
 		s.consume("later")
-		s.holding(whole[:strings.LastIndex(whole, "bindings:")]).blocked("no other binding feeds queue billing, which has 1 consumer")
+		s.holding(strings.TrimSuffix(whole, "bindings: [orders]")).blocked("no other binding feeds queue billing, which has 1 consumer")
 		s.holding(strings.ReplaceAll(whole, "orders", "ordres")).blocked("the exchange is in use: it feeds queue billing")
 		s.holding(strings.Replace(whole, "  bindings: [orders]\n", "", 1)).blocked("no other binding feeds queue later")
 		moved := strings.NewReplacer("{name: orders}", "{name: orders}, {name: ordres}", "[orders]", "[ordres]").Replace(whole)

@@ -37,6 +37,8 @@ const (
 	applied outcome = "applied"
 	blocked outcome = "blocked"
 	invalid outcome = "invalid"
+	// givenUp is for a migration that could not prove its queue empty, after other steps had run.
+	givenUp outcome = "given up"
 )
 
 // step is one apply of an edited file.
@@ -181,7 +183,7 @@ func (s *sequence) take(next step) outcome {
 		s.Logf("from\n%sto\n%s%s", s.now.yaml(s.vhost), options.YAML, &log)
 	}
 	switch {
-	case len(faults) > 0, got == applied && next.shortTime:
+	case len(faults) > 0, got == givenUp, got == applied && next.shortTime:
 		s.goBack()
 	case got == applied:
 		s.now = next.to
@@ -205,6 +207,8 @@ func outcomeOf(err error) outcome {
 		return blocked
 	case errors.Is(err, reconcile.ErrInvalid):
 		return invalid
+	case strings.Contains(err.Error(), "did not fall quiet"):
+		return givenUp
 	}
 	return ""
 }

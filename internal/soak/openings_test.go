@@ -73,7 +73,7 @@ func openings() map[string][]step {
 		},
 		"a block holds other changes back": {
 			{what: "add an exchange, and unbind a queue whose consumer is new", to: edited(extended, unbind), loads: consumed, want: blocked},
-			{what: "add an exchange, and replace a queue that never falls quiet", to: edited(extended, toClassic), loads: consumed, want: blocked},
+			{what: "add an exchange, and replace a queue that never falls quiet", to: edited(extended, toClassic), loads: consumed, want: givenUp},
 		},
 		"room for one more queue": {
 			{what: "limit the vhost", to: tight, want: applied},

@@ -88,6 +88,7 @@ func (c *Client) latelyPublishedTo(ctx context.Context, vhost string) (exchanges
 // Usage is empty where the broker keeps no statistics.
 func (c *Client) Usage(ctx context.Context, queue topology.Ref) (plan.Usage, error) {
 	var row struct {
+		Messages  int   `json:"messages"`
 		Bytes     int64 `json:"message_bytes"`
 		Consumers []struct {
 			Channel topology.Table `json:"channel_details"`
@@ -97,7 +98,7 @@ func (c *Client) Usage(ctx context.Context, queue topology.Ref) (plan.Usage, err
 	if err != nil && !IsNotFound(err) && !errors.Is(err, ErrUnaddressable) {
 		return plan.Usage{}, fmt.Errorf("read the statistics of %s: %w", queue, err)
 	}
-	usage := plan.Usage{Bytes: row.Bytes}
+	usage := plan.Usage{Messages: row.Messages, Bytes: row.Bytes}
 	for _, consumer := range row.Consumers {
 		if user := consumer.Channel.Text("user"); user != "" {
 			usage.Consumers = append(usage.Consumers, user+"@"+consumer.Channel.Text("peer_host"))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
@@ -25,10 +26,17 @@ func (r *Run) Execute(ctx context.Context, reviewed *topology.Plan) error {
 		deleteAll := func(ctx context.Context, steps []topology.Change) error { return r.write(ctx, operationsOf(steps)) }
 		return r.converge(ctx, reviewed.Changes, deleteAll, func() []topology.Change { return plan.StillThere(reviewed.Changes, r.observed) })
 	}
+	apply := r.apply
 	if len(r.jobsOf(reviewed.Changes)) > 0 {
-		return r.applyMigrating(ctx)
+		apply = r.applyMigrating
 	}
-	return r.apply(ctx, reviewed.Changes)
+	err := apply(ctx, reviewed.Changes)
+	// ErrBlocked promises that nothing was changed. A block that comes to light after other steps is a failure.
+	isDone := func(change topology.Change) bool { return change.Outcome == topology.Done }
+	if errors.Is(err, ErrBlocked) && slices.ContainsFunc(reviewed.Changes, isDone) {
+		return fmt.Errorf("stopped with some changes done: %s", strings.TrimPrefix(err.Error(), ErrBlocked.Error()+": "))
+	}
+	return err
 }
 
 // apply makes all that is new before it deletes anything. Only the first round goes by steps as they are:

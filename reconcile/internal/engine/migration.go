@@ -42,8 +42,7 @@ func (r *Run) jobsOf(steps []topology.Change) map[string][]*migrate.Job {
 }
 
 // applyMigrating takes the locks in one order, and plans again: whoever held them may have changed anything.
-func (r *Run) applyMigrating(ctx context.Context) error {
-	steps := r.report.Changes
+func (r *Run) applyMigrating(ctx context.Context, steps []topology.Change) error {
 	r.setOutcomes(steps)
 	options := migrate.Options{Client: r.client, Operator: r.observed.Operator, Patience: r.options.DrainTimeout, Log: r.options.Log}
 	for _, vhost := range slices.Sorted(maps.Keys(r.jobsOf(steps))) {

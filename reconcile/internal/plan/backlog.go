@@ -3,12 +3,13 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// A lower message-ttl needs no guard: the broker fixes a message's time to live when it arrives.
+// A policy with a lower message-ttl needs no guard: the broker fixes a message's time to live when it arrives.
 
 // dropsBacklog finds the queues whose waiting messages a step on a policy would drop.
 func dropsBacklog(v *view, change *topology.Change) []string {
@@ -100,6 +101,23 @@ func expiresWithBacklog(v *view, change *topology.Change) []string {
 			return ""
 		}
 		harm := fmt.Sprintf("would be deleted with them once it has been unused for %d ms; let consumers work them off, or keep expires off it", s.after.StrictestLimit(topology.ArgExpires))
+		return v.ifBacklogAbove(0, s.object, harm)
+	})
+}
+
+// backlogExpires is for a migration, after which the backlog arrives anew. A time to live is
+// what the file asks for, unless it is so short that no consumer could be back before it ends.
+func backlogExpires(v *view, change *topology.Change) []string {
+	const timeToComeBack = int64(time.Minute / time.Millisecond)
+	return v.eachShift(change, func(s shift) string {
+		tooShort := s.worsens(func(before, after effective.InForce) bool {
+			ttl := after.Limit(topology.ArgMessageTTL)
+			return ttl < min(before.Limit(topology.ArgMessageTTL), timeToComeBack) && after.Get(topology.ArgDeadLetterExchange).Value == nil
+		})
+		if !tooShort {
+			return ""
+		}
+		harm := fmt.Sprintf("would drop them %d ms after they have moved; let consumers work them off, or give it a dead-letter exchange", s.after.StrictestLimit(topology.ArgMessageTTL))
 		return v.ifBacklogAbove(0, s.object, harm)
 	})
 }

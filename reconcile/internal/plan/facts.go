@@ -62,7 +62,8 @@ type Glance struct {
 
 // Usage is what a queue's statistics said at their last tick.
 type Usage struct {
-	Bytes int64
+	Messages int
+	Bytes    int64
 	// Consumers are each a user and a host, without repeats.
 	Consumers []string
 }

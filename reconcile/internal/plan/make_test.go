@@ -96,9 +96,8 @@ federationUpstreams: [{name: f, uri: 'amqp://u:secret@h'}], `+policies("p 0 . ma
 func TestAMeshKeepsItsUpstreamQueuesFromNowOn(t *testing.T) {
 	mesh := func(options string) *topology.Topology {
 		file := "virtualHosts: [{name: v, exchanges: [{name: e}], mesh: {exchanges: ^e$, options: {" + options + "}}}]"
-		for _, name := range []string{"here", "there"} {
-			file += fmt.Sprintf("\n---\nlocation: {name: %[1]s, federationUri: 'amqp://%[1]s'}\nbroker: {managementUrl: 'http://%[1]s'}", name)
-		}
+		const location = "\n---\nlocation: {name: %[1]s, federationUri: 'amqp://%[1]s'}\nbroker: {managementUrl: 'http://%[1]s'}"
+		file += fmt.Sprintf(location, "here") + fmt.Sprintf(location, "there")
 		return manifest.Load([]manifest.File{{Content: []byte(file)}}, func(string) string { return "" }).Locations[0].Topology
 	}
 	const made = "exchanges: [{name: e}], policies: [{name: mesh, pattern: ^e$, applyTo: exchanges, definition: {federation-upstream-set: all}}], " +

@@ -73,6 +73,32 @@ func migrationObstacle(v *view, change *topology.Change) (reasons []string) {
 	return reasons
 }
 
+// noRoomForHelpers counts the lock, and the helper queues of all that may migrate at once.
+func noRoomForHelpers(v *view, change *topology.Change) []string {
+	vhost := change.Target.VHost
+	limit := v.maxQueues(vhost)
+	if limit.Value < 0 || len(change.Fields) == 0 {
+		return nil
+	}
+	queues, helpers := 0, 2
+	for queue := range topology.All[*topology.Queue](v.applied(v.live)) {
+		if queue.VHost == vhost {
+			queues++
+		}
+	}
+	for _, step := range v.plan.Changes {
+		if step.Target.VHost == vhost && step.Action == topology.Replace {
+			helpers += 2 * (1 + len(v.site(vhost).Feeders(step.Target)))
+		} else if step.Target.VHost == vhost && step.Action == topology.Delete && step.Target.Kind == topology.KindQueue {
+			queues++
+		}
+	}
+	if int64(queues+helpers) <= limit.Value {
+		return nil
+	}
+	return []string{fmt.Sprintf("the migration needs room for %d helper queues, and the vhost's max-queues is %d; raise that limit to %d", helpers, limit.Value, queues+helpers)}
+}
+
 // stakes need not be exact: a migration counts the backlog again once it has it on hold.
 func (v *view) stakes(change *topology.Change) (load topology.Load, usage Usage) {
 	if change.Target.Kind != topology.KindQueue {
@@ -81,6 +107,9 @@ func (v *view) stakes(change *topology.Change) (load topology.Load, usage Usage)
 	load = v.glance(change.Target).Load
 	if load.Messages+load.Consumers > 0 {
 		usage = ask(v, AskUsage, v.observed.Usage, change.Target).Value
+	}
+	if usage.Messages != load.Messages { // the statistics are behind
+		usage.Bytes = 0
 	}
 	return load, usage
 }

@@ -38,7 +38,10 @@ var stepKinds = map[stepKey]stepKind{
 	},
 	{topology.KindQueue, topology.Replace}: {
 		impact: impact(topology.Moved, topology.MeetNewSettings),
-		guards: []guard{always(migrationObstacle), {needsMigration, topology.Migrate}, destructive(expiresWithBacklog), destructive(takesFallbackAway), destructive(cutsFallbackRoute)},
+		guards: []guard{
+			always(migrationObstacle), always(noRoomForHelpers), {needsMigration, topology.Migrate},
+			destructive(expiresWithBacklog), destructive(backlogExpires), destructive(takesFallbackAway), destructive(cutsFallbackRoute),
+		},
 	},
 	{topology.KindQueue, topology.Delete}: {
 		impact: impact(topology.Dropped, topology.LoseARoute), applyGuards: []guard{destructive(queueInUse), destructive(cutsFallbackRoute)},
@@ -52,7 +55,10 @@ var stepKinds = map[stepKey]stepKind{
 	},
 	{topology.KindExchange, topology.Replace}: {
 		impact: impact(topology.MayBeDropped, topology.MeetNewSettings),
-		guards: []guard{always(unknownExchangeType), always(migrationObstacle), {needsMigration, topology.Migrate}, destructive(stopsExchangeLinks), destructive(cutsFallbackRoute)},
+		guards: []guard{
+			always(unknownExchangeType), always(migrationObstacle), always(noRoomForHelpers), {needsMigration, topology.Migrate},
+			destructive(stopsExchangeLinks), destructive(cutsFallbackRoute),
+		},
 	},
 	{topology.KindExchange, topology.Delete}: {
 		impact:      impact(topology.MayBeDropped, topology.LoseARoute),
