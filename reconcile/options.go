@@ -69,6 +69,8 @@ type Options struct {
 	Strict bool
 	// Migrate replaces queues and exchanges that differ, and keeps their messages.
 	Migrate bool
+	// PauseClients lets a migration disconnect clients for the moment of the swap.
+	PauseClients bool
 	// DrainTimeout is how long a migration waits for a queue to fall quiet. It defaults to a minute.
 	DrainTimeout time.Duration
 	// Prune deletes the undeclared objects of declared vhosts.

@@ -83,7 +83,7 @@ func (v verb) newRun(c *connection, writes bool) *run {
 	o := c.options
 	desired := &plan.Desired{
 		Topology: c.wanted, Goal: v.goal, Queues: o.Queues, Writes: writes,
-		Prune: o.Prune, Migrate: o.Migrate, AllowDestructive: o.AllowDestructive, DebugOnly: o.DebugOnly,
+		Prune: o.Prune, Migrate: o.Migrate, PauseClients: o.PauseClients, AllowDestructive: o.AllowDestructive, DebugOnly: o.DebugOnly,
 	}
 	// A read by name does not learn the broker's version.
 	byName := v.byName && (!v.executes || !dependsOnVersion(c.wanted))

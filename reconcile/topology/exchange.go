@@ -37,6 +37,8 @@ type Exchange struct {
 	Type                          ExchangeType
 	Durable, AutoDelete, Internal bool
 	Arguments                     Table
+	// RenamedFrom is set on what a renamed queue generates: the exchange that served its old name.
+	RenamedFrom string
 }
 
 // ExchangeRef identifies an exchange.

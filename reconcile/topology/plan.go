@@ -25,6 +25,7 @@ type Switch string
 // The switches.
 const (
 	Migrate          Switch = "MIGRATE"
+	PauseClients     Switch = "PAUSE_CLIENTS"
 	AllowDestructive Switch = "ALLOW_DESTRUCTIVE"
 )
 
@@ -54,6 +55,8 @@ type Change struct {
 	Impact Impact `json:"impact,omitzero"`
 	// Effects name the queues and exchanges whose settings change with this step.
 	Effects []Effect `json:"effects,omitempty"`
+	// Migration is set for a replacement.
+	Migration *Migration `json:"migration,omitempty"`
 	// Turn orders the steps on a vhost's policies, which take effect one by one. It counts from 1.
 	Turn int `json:"turn,omitempty"`
 	// Blocked is the first reason why the change may not run, and AlsoBlocked has the others.

@@ -24,6 +24,11 @@ type Queue struct {
 	Exclusive, Down bool
 	// Arguments never hold x-queue-type; Type does.
 	Arguments Table
+
+	// These come from a file alone. RenamedFrom is the name whose messages and bindings it takes over.
+	RenamedFrom string
+	// NoDirectPublishers is the file's word that nobody sends to it through the default exchange.
+	NoDirectPublishers bool
 }
 
 // QueueRef identifies a queue.

@@ -27,6 +27,8 @@ type (
 	Float float64
 	// Bool is an AMQP boolean.
 	Bool bool
+	// Void is AMQP's "no value". In a binding of a headers exchange it asks only that the header be there.
+	Void struct{}
 	// List holds no nil.
 	List []Value
 	// Table holds no nil. A nil Table is an empty one.
@@ -42,6 +44,7 @@ type URI string
 func (v Text) String() string { return strconv.Quote(string(v)) }
 func (v Int) String() string  { return strconv.FormatInt(int64(v), 10) }
 func (v Bool) String() string { return strconv.FormatBool(bool(v)) }
+func (Void) String() string   { return "null" }
 func (Secret) String() string { return "(hidden)" }
 func (v URI) String() string  { return Text(HideCredentials(string(v))).String() }
 func (v List) String() string { return v.join(Value.String) }
@@ -64,6 +67,11 @@ func (v Bool) identity() string   { return v.String() }
 func (v Secret) identity() string { return Text(v).String() }
 func (v URI) identity() string    { return Text(v).String() }
 func (v List) identity() string   { return v.join(Value.identity) }
+
+// VoidAsShown is how the management API shows a Void, so the two cannot be told apart by reading.
+const VoidAsShown Text = "undefined"
+
+func (Void) identity() string { return VoidAsShown.identity() }
 
 func (v Table) identity() string {
 	if len(v) == 0 {

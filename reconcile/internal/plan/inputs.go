@@ -23,15 +23,23 @@ type Desired struct {
 	*topology.Topology
 	Goal Goal
 	// Queues narrows the plan to these names.
-	Queues                                      []string
-	Prune, Migrate, AllowDestructive, DebugOnly bool
+	Queues                                                    []string
+	Prune, Migrate, PauseClients, AllowDestructive, DebugOnly bool
 	// Writes is set where the user who reads the broker will also carry the plan out.
 	// A plan that is only shown is often made by a user with no right to write.
 	Writes bool
 }
 
 func (d *Desired) allows(needed topology.Switch) bool {
-	return needed == topology.Migrate && d.Migrate || needed == topology.AllowDestructive && d.AllowDestructive
+	switch needed {
+	case topology.Migrate:
+		return d.Migrate
+	case topology.PauseClients:
+		return d.PauseClients
+	case topology.AllowDestructive:
+		return d.AllowDestructive
+	}
+	return false
 }
 
 // Observed is all that is known of a broker.
