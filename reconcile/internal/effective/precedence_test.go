@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -193,6 +194,11 @@ func (s subject) losesItsStart() bool {
 	must(s.t, reader.Qos(1, 0, false))
 	deliveries, err := reader.Consume(s.queue.Name, "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
 	must(s.t, err)
-	offset, _ := (<-deliveries).Headers["x-stream-offset"].(int64)
-	return offset > 0
+	select {
+	case first := <-deliveries:
+		offset, _ := first.Headers["x-stream-offset"].(int64)
+		return offset > 0
+	case <-time.After(2 * time.Second): // a reader that attaches as its segment is deleted may get nothing
+		return false
+	}
 }
