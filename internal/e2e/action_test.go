@@ -16,7 +16,7 @@ import (
 func workspace(t *testing.T, vhost string) (dir string) {
 	dir = t.TempDir()
 	run(t, "sh", "-ec", `
-		cp -a Dockerfile .dockerignore action.yml go.mod go.sum actions cmd reconcile runtime .github "$0"
+		cp -a Dockerfile .dockerignore action.yml go.mod go.sum actions cmd internal reconcile runtime .github "$0"
 		cp internal/e2e/testdata/action.yml "$0/.github/workflows/"
 		for sample in samples/github/*.yml; do
 			sed -E 's,uses: your-org/sprmq/?(.*)@v1,uses: ./\1,; s,run: gh ,run: echo gh ,' "$sample" >"$0/.github/workflows/${sample##*/}"
