@@ -12,7 +12,7 @@ func TestTheManualHasEveryCode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, code := range slices.Concat(silenceable, []string{codeTestFailed, codeTestUndecided, codeUnknownSilence}) {
+	for _, code := range slices.Concat(silenceable, []string{codeTestFailed, codeTestUndecided, codeIgnoredOldName, codeUnknownSilence}) {
 		if !strings.Contains(string(manual), "| `"+code+"` |") {
 			t.Errorf("docs/lint.md has no row for %s", code)
 		}

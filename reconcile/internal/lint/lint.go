@@ -15,6 +15,7 @@ const (
 	codeRefusedPolicy   = "refused-policy"
 	codeTestFailed      = "routing-test-failed"
 	codeTestUndecided   = "routing-test-undecided"
+	codeIgnoredOldName  = "ignored-old-name"
 
 	codeMissingDeadLetterExchange = "missing-dead-letter-exchange"
 	codeUnroutableDeadLetters     = "unroutable-dead-letters"
@@ -57,7 +58,7 @@ var silenceable = []string{
 }
 
 // Check returns the findings on wanted, and the failures of its routing tests. An
-// error is what every broker would refuse, or a test that fails; the rest are warnings.
+// error is what every broker would refuse, a test that fails, or a rename of what is ignored; the rest are warnings.
 func Check(wanted *topology.Topology) []topology.Diagnostic {
 	l := newLinter(wanted)
 	for _, object := range wanted.Objects() {
@@ -68,11 +69,13 @@ func Check(wanted *topology.Topology) []topology.Diagnostic {
 			l.queueLosses(o)
 			l.queuePolicy(o)
 			l.name(o, l.queuePattern)
+			l.oldName(o, o.RenamedFrom)
 		case *topology.Exchange:
 			l.mistypedArguments(o, o.Arguments)
 			l.alternateExchange(o)
 			l.policyInForce(o, o.Arguments)
 			l.name(o, l.exchangePattern)
+			l.oldName(o, o.RenamedFrom)
 		case *topology.Binding:
 			l.binding(o)
 		}

@@ -33,6 +33,18 @@ func (l *linter) name(object topology.Object, rule pattern) {
 	}
 }
 
+// oldName keeps a rename from deleting what the file leaves to others.
+func (l *linter) oldName(object topology.Object, old string) {
+	if old == "" || l.owner.Ours(&topology.Queue{Meta: topology.Meta{VHost: object.Info().VHost}, Name: old}) {
+		return
+	}
+	l.add(object, topology.Diagnostic{
+		Severity: topology.Error, Code: codeIgnoredOldName, Position: object.Info().At("renamedFrom", "name"),
+		Message: fmt.Sprintf("%s takes over from %s, which the vhost's ignore leaves to others", object.Ref(), topology.Show(old)),
+		Remedy:  "narrow ignore, or remove renamedFrom",
+	})
+}
+
 func (l *linter) silenceList(object topology.Object) {
 	meta := object.Info()
 	for _, code := range meta.Silence {

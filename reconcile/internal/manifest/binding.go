@@ -71,7 +71,7 @@ func (l *loader) checkBindings() {
 			continue
 		}
 		missing := func(code string, end topology.Ref, at topology.Position) {
-			if t.Get(end) != nil || end.Kind == topology.KindExchange && t.Exchange(end.VHost, end.Name) != nil {
+			if t.Get(end) != nil || l.renamed[end] != nil || end.Kind == topology.KindExchange && t.Exchange(end.VHost, end.Name) != nil {
 				return
 			}
 			remedy := "add it to this vhost's " + end.Kind.Label + "s"

@@ -45,7 +45,7 @@ func (e *expander) debugQueue(subject topology.Object, queueType topology.QueueT
 		return
 	}
 	settings, meta := e.document.DebugQueues, generatedBy(subject, topology.BlockDebug)
-	name := subject.Ref().Name + "." + cmp.Or(settings.QueueSuffix, "debug")
+	name := nameFor(subject, func(name string) string { return name + "." + cmp.Or(settings.QueueSuffix, "debug") })
 	e.generate(companion(meta, name, queueType, settings.TTL))
 	for _, binding := range watched {
 		if source := e.topology.Exchange(e.vhost.Name, binding.Exchange); source != nil && !source.Type.Standard() {
@@ -53,6 +53,6 @@ func (e *expander) debugQueue(subject topology.Object, queueType topology.QueueT
 				"remove debugQueue, or bind a queue of your own")
 			continue
 		}
-		e.generate(&topology.Binding{Meta: meta, Exchange: binding.Exchange, Destination: name, RoutingKey: binding.RoutingKey, Arguments: binding.Arguments})
+		e.generate(&topology.Binding{Meta: meta, Exchange: binding.Exchange, Destination: name.name, RoutingKey: binding.RoutingKey, Arguments: binding.Arguments})
 	}
 }

@@ -103,6 +103,8 @@ type QueueDefaults struct {
 	Type       topology.QueueType `yaml:"type,omitempty" enum:"classic,quorum,stream" code:"invalid-queue-type" doc:"The type of a queue that names none."`
 	DeadLetter *DeadLetter        `yaml:"deadLetter,omitempty" doc:"For each queue with no dead-letter route of its own."`
 	Retry      *Retry             `yaml:"retry,omitempty" doc:"For each queue with no retry block of its own."`
+
+	DirectPublishers *bool `yaml:"directPublishers,omitempty" doc:"For each queue that does not say."`
 }
 
 // Exchange is an entry of exchanges.
@@ -121,21 +123,23 @@ type Exchange struct {
 
 // Queue is an entry of queues.
 type Queue struct {
-	topology.Meta `yaml:",inline"`
-	Name          string             `yaml:"name" format:"name" doc:"The queue's name."`
-	Type          topology.QueueType `yaml:"type,omitempty" enum:"classic,quorum,stream" code:"invalid-queue-type" doc:"Default: as the vhost says, else classic."`
-	Durable       *bool              `yaml:"durable,omitempty" doc:"Default: true."`
-	Exclusive     bool               `yaml:"exclusive,omitempty" doc:"Has no effect: only a client can own an exclusive queue."`
-	AutoDelete    bool               `yaml:"autoDelete,omitempty" doc:"The broker deletes it when its last consumer leaves."`
-	TTL           Duration           `yaml:"ttl,omitempty" code:"invalid-queue-ttl" doc:"How long a message may wait (x-message-ttl)."`
-	Delay         Duration           `yaml:"delay,omitempty" code:"invalid-queue-delay" doc:"A fixed wait between the queue's bindings and the queue."`
-	Partitions    *int64             `yaml:"partitions,omitempty" doc:"Make this many queues, NAME.p0 and on, behind the exchange NAME.partitions."`
-	DebugQueue    bool               `yaml:"debugQueue,omitempty" doc:"Copy what its bindings bring into NAME.debug."`
-	Arguments     topology.Table     `yaml:"arguments,omitempty" format:"arguments" doc:"RabbitMQ's queue arguments."`
-	DeadLetter    *DeadLetter        `yaml:"deadLetter,omitempty" doc:"Where rejected and expired messages go."`
-	Retry         *Retry             `yaml:"retry,omitempty" doc:"The waits between attempts at a failed message. Implies deadLetter."`
-	Bindings      []*QueueBinding    `yaml:"bindings,omitempty" doc:"Bindings into this queue."`
-	Metadata      map[string]string  `yaml:"metadata,omitempty" doc:"Notes that never reach the broker."`
+	topology.Meta    `yaml:",inline"`
+	Name             string             `yaml:"name" format:"name" doc:"The queue's name."`
+	RenamedFrom      string             `yaml:"renamedFrom,omitempty" format:"key" doc:"The queue's old name. A migration moves its messages here, and deletes it."`
+	Type             topology.QueueType `yaml:"type,omitempty" enum:"classic,quorum,stream" code:"invalid-queue-type" doc:"Default: as the vhost says, else classic."`
+	Durable          *bool              `yaml:"durable,omitempty" doc:"Default: true."`
+	Exclusive        bool               `yaml:"exclusive,omitempty" doc:"Has no effect: only a client can own an exclusive queue."`
+	AutoDelete       bool               `yaml:"autoDelete,omitempty" doc:"The broker deletes it when its last consumer leaves."`
+	TTL              Duration           `yaml:"ttl,omitempty" code:"invalid-queue-ttl" doc:"How long a message may wait (x-message-ttl)."`
+	Delay            Duration           `yaml:"delay,omitempty" code:"invalid-queue-delay" doc:"A fixed wait between the queue's bindings and the queue."`
+	Partitions       *int64             `yaml:"partitions,omitempty" doc:"Make this many queues, NAME.p0 and on, behind the exchange NAME.partitions."`
+	DebugQueue       bool               `yaml:"debugQueue,omitempty" doc:"Copy what its bindings bring into NAME.debug."`
+	Arguments        topology.Table     `yaml:"arguments,omitempty" format:"arguments" doc:"RabbitMQ's queue arguments."`
+	DeadLetter       *DeadLetter        `yaml:"deadLetter,omitempty" doc:"Where rejected and expired messages go."`
+	Retry            *Retry             `yaml:"retry,omitempty" doc:"The waits between attempts at a failed message. Implies deadLetter."`
+	Bindings         []*QueueBinding    `yaml:"bindings,omitempty" doc:"Bindings into this queue."`
+	DirectPublishers *bool              `yaml:"directPublishers,omitempty" doc:"With false, nobody sends to it through the default exchange, so a migration need not pause clients."`
+	Metadata         map[string]string  `yaml:"metadata,omitempty" doc:"Notes that never reach the broker."`
 }
 
 // DeadLetter is the block of that name.

@@ -24,7 +24,7 @@ func (e *expander) exchange(entry *Exchange) {
 		meta := generatedBy(exchange, topology.BlockUnroutable)
 		e.generate(
 			&topology.Exchange{Meta: meta, Name: unroutableName, Type: topology.Fanout, Durable: true},
-			companion(meta, unroutableName, e.defaultQueueType(), 0),
+			companion(meta, generatedName{name: unroutableName}, e.defaultQueueType(), 0),
 			&topology.Binding{Meta: meta, Exchange: unroutableName, Destination: unroutableName},
 		)
 	}

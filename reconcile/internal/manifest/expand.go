@@ -48,7 +48,10 @@ func (l *loader) expand(document *Document) {
 		}
 	}
 	policies := effective.NewPolicies(t.Objects(), 0)
+	l.renamed = l.checkRenames()
+	l.checkOldNameUses(policies)
 	for _, e := range expanders {
+		e.checkExpected()
 		e.checkRetryExchanges(policies)
 	}
 	l.checkBindings()
@@ -111,7 +114,10 @@ func (e *expander) expandVHost() {
 	generatedBindings := e.placeGenerated()
 	e.debugQueues(declared, generatedBindings)
 	e.placeGenerated()
-	e.checkExpected()
+	for _, object := range e.expected {
+		passRename(object, t.Get(object.Ref()))
+	}
+	e.warnOfRenamedKeys()
 }
 
 func (l *loader) declareResources(fields []resourceField, vhost string) {
@@ -214,6 +220,9 @@ func (l *loader) checkName(object topology.Object) {
 func generatedBy(owner topology.Object, block topology.Block) topology.Meta {
 	meta := topology.Meta{VHost: owner.Info().VHost, Silence: owner.Info().Silence, Origin: &topology.Origin{Block: block, Owner: owner.Ref()}}
 	meta.Locate("", owner.Info().At(string(block), "name"))
+	if renamedFrom(owner) != "" {
+		meta.Locate(renamedFromKey, owner.Info().At(renamedFromKey))
+	}
 	return meta
 }
 
@@ -249,6 +258,7 @@ func (e *expander) placeGenerated() (bindings []*topology.Binding) {
 		diffs := topology.DiffFields(existing.Fields(), object.Fields())
 		origin, other := object.Info().Origin, existing.Info().Origin
 		if len(diffs) == 0 && (other == nil || other.Block == origin.Block || origin.Block == topology.BlockDebug) || canStandIn(existing, object) {
+			passRename(object, existing)
 			continue
 		}
 		message := fmt.Sprintf("%s makes %s, which is also declared at %s", origin, object.Ref(), existing.Info().At("name"))

@@ -76,15 +76,18 @@ func (e *expander) deadLetter(block *DeadLetter, queue *topology.Queue) {
 		if block.RoutingKey != "" {
 			e.fault("generated-dead-letter-routing-key-is-fixed", block.At("routingKey"), "a generated dead-letter route always uses the queue's name as its key", "remove routingKey")
 		}
-		exchange, key = cmp.Or(block.ExchangeName, e.join(queue.Name, cmp.Or(e.document.Naming.DeadLetterExchangeSuffix, "dlx"))), queue.Name
-		name := e.deadLetterQueueName(queue.Name, block)
-		if name == queue.Name {
+		dlx := nameFor(queue, func(queue string) string {
+			return cmp.Or(block.ExchangeName, e.join(queue, cmp.Or(e.document.Naming.DeadLetterExchangeSuffix, "dlx")))
+		})
+		dlq := nameFor(queue, func(queue string) string { return e.deadLetterQueueName(queue, block) })
+		exchange, key = dlx.name, queue.Name
+		if dlq.name == queue.Name {
 			e.fault("generated-name-collision", block.At("queueName"), "the queue would be its own dead-letter queue", "name another queue")
 		}
 		e.generate(
-			&topology.Exchange{Meta: meta, Name: exchange, Type: cmp.Or(block.ExchangeType, topology.Direct), Durable: true},
-			companion(meta, name, queue.Type, block.TTL),
-			&topology.Binding{Meta: meta, Exchange: exchange, Destination: name, RoutingKey: key},
+			generatedExchange(meta, dlx, cmp.Or(block.ExchangeType, topology.Direct)),
+			companion(meta, dlq, queue.Type, block.TTL),
+			&topology.Binding{Meta: meta, Exchange: exchange, Destination: dlq.name, RoutingKey: key},
 		)
 	}
 	e.derive(&queue.Meta, queue.Arguments, topology.ArgDeadLetterExchange, topology.Text(exchange), "deadLetter")
@@ -105,12 +108,15 @@ func (e *expander) retry(block *Retry, queue *topology.Queue) {
 	if !orTrue(block.AutoGenerateArtifacts) {
 		place = e.expect
 	}
-	exchange := cmp.Or(block.ExchangeName, e.join(queue.Name, cmp.Or(naming.RetryExchangeSuffix, "retry")))
+	exchangeName := nameFor(queue, func(queue string) string {
+		return cmp.Or(block.ExchangeName, e.join(queue, cmp.Or(naming.RetryExchangeSuffix, "retry")))
+	})
+	exchange := exchangeName.name
 	e.retryExchanges[exchange] = meta.At()
 	bind := func(destination, key string) {
 		e.generate(&topology.Binding{Meta: meta, Exchange: exchange, Destination: destination, RoutingKey: key})
 	}
-	place(&topology.Exchange{Meta: meta, Name: exchange, Type: topology.Direct, Durable: true})
+	place(generatedExchange(meta, exchangeName, topology.Direct))
 	bind(queue.Name, queue.Name)
 
 	// Each key must reach one queue, or a retry would be doubled; and none past the last step may be bound.
@@ -123,8 +129,10 @@ func (e *expander) retry(block *Retry, queue *topology.Queue) {
 			return
 		}
 		token := cmp.Or(step.Name, cmp.Or(naming.StepTokenPrefix, "step")+strconv.Itoa(i+1))
-		name := cmp.Or(step.QueueName, e.join(queue.Name, cmp.Or(naming.RetryQueueSuffix, "retry"), token))
-		key := cmp.Or(step.RoutingKey, name)
+		name := nameFor(queue, func(queue string) string {
+			return cmp.Or(step.QueueName, e.join(queue, cmp.Or(naming.RetryQueueSuffix, "retry"), token))
+		})
+		key := cmp.Or(step.RoutingKey, name.name)
 		if owner, taken := owners[key]; taken && owner != i+1 {
 			e.fault("duplicate-retry-step", step.At("routingKey", "queueName", "name"), fmt.Sprintf("the key %q already has another meaning on %s", key, topology.Show(exchange)), "give each step a name and a key of its own")
 			continue
@@ -133,8 +141,8 @@ func (e *expander) retry(block *Retry, queue *topology.Queue) {
 		room := waitingRoom(meta, name, queue.Type, step.Delay, exchange)
 		room.Arguments[topology.ArgDeadLetterRoutingKey] = topology.Text(queue.Name)
 		place(room)
-		bind(name, key)
-		bind(name, wire.RetryKey(queue.Name, i+1))
+		bind(room.Name, key)
+		bind(room.Name, wire.RetryKey(queue.Name, i+1))
 	}
 }
 
@@ -146,7 +154,7 @@ func (e *expander) checkExpected() {
 		}
 		if meta.Origin.Block == topology.BlockRetry {
 			e.fault("missing-retry-artifact", meta.At(), fmt.Sprintf("autoGenerateArtifacts is false, and %s is not declared", ref), "remove autoGenerateArtifacts, or declare it")
-		} else {
+		} else if e.renamed[ref] == nil { // checkOldNameUses has the better remedy
 			e.fault("missing-dead-letter-target-queue", meta.At(), ref.String()+" is not declared", e.suggest(ref.Name, e.names(ref.Kind), "add it to this vhost's queues"))
 		}
 	}

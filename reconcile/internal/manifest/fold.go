@@ -32,6 +32,7 @@ func newFolder(t *topology.Topology) *folder {
 
 func (f *folder) queue(queue *topology.Queue) *Queue {
 	entry := &Queue{Name: queue.Name, Type: queue.Type, Durable: falseOrNil(queue.Durable), AutoDelete: queue.AutoDelete, Arguments: queue.Arguments}
+	entry.RenamedFrom, entry.DirectPublishers = queue.RenamedFrom, falseOrNil(!queue.NoDirectPublishers)
 	if entry.TTL = ttlOf(queue); entry.TTL != 0 {
 		entry.Arguments = entry.Arguments.Without(topology.ArgMessageTTL)
 	}

@@ -48,6 +48,10 @@ type loader struct {
 	budget *Budget
 	// peers are the location blocks of the other locations.
 	peers []root
+	// partitioned holds the queues that are no objects, because their partitions take their place.
+	partitioned []topology.Object
+	// renamed is set once every object is known.
+	renamed renames
 }
 
 // Load merges files into one topology, and finds every fault that it can in

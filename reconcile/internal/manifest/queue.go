@@ -16,6 +16,8 @@ func (e *expander) queue(entry *Queue) {
 		Arguments: entry.Arguments.Without(topology.ArgQueueType).With(nil),
 	}
 	queue.VHost = e.vhost.Name
+	queue.RenamedFrom = e.oldName(entry, queue.Type)
+	queue.NoDirectPublishers = !orTrue(cmp.Or(entry.DirectPublishers, cmp.Or(e.vhost.QueueDefaults, &QueueDefaults{}).DirectPublishers))
 	e.checkQueue(entry, queue)
 	if entry.TTL != 0 {
 		e.derive(&entry.Meta, queue.Arguments, topology.ArgMessageTTL, topology.Int(entry.TTL), "ttl")
@@ -34,7 +36,7 @@ func (e *expander) queue(entry *Queue) {
 // repeats reports a second entry for a queue where comparing the queues themselves would find no fault.
 func (e *expander) repeats(first, again *Queue) bool {
 	ref, at := topology.QueueRef(e.vhost.Name, again.Name), again.At("name")
-	if key := firstDifference(first, again, "partitions", "delay", "retry", "deadLetter"); key != "" {
+	if key := firstDifference(first, again, "partitions", "delay", "retry", "deadLetter", renamedFromKey, "directPublishers"); key != "" {
 		e.duplicate(ref, at, first.At("name"), key)
 		return true
 	}
@@ -78,8 +80,8 @@ func (e *expander) checkQueue(entry *Queue, queue *topology.Queue) {
 
 // companion is a generated queue. A quorum one has no delivery limit: each
 // look at a message spends a delivery, and the twentieth would destroy it.
-func companion(meta topology.Meta, name string, queueType topology.QueueType, ttl Duration) *topology.Queue {
-	queue := &topology.Queue{Meta: meta, Name: name, Type: topology.Classic, Durable: true, Arguments: topology.Table{}}
+func companion(meta topology.Meta, name generatedName, queueType topology.QueueType, ttl Duration) *topology.Queue {
+	queue := &topology.Queue{Meta: meta, Name: name.name, RenamedFrom: name.renamedFrom, Type: topology.Classic, Durable: true, Arguments: topology.Table{}}
 	if queueType == topology.Quorum {
 		queue.Type, queue.Arguments[topology.ArgDeliveryLimit] = topology.Quorum, topology.NoDeliveryLimit
 	}
@@ -89,8 +91,12 @@ func companion(meta topology.Meta, name string, queueType topology.QueueType, tt
 	return queue
 }
 
+func generatedExchange(meta topology.Meta, name generatedName, exchangeType topology.ExchangeType) *topology.Exchange {
+	return &topology.Exchange{Meta: meta, Name: name.name, RenamedFrom: name.renamedFrom, Type: exchangeType, Durable: true}
+}
+
 // waitingRoom is a generated queue that passes each message to exchange after wait.
-func waitingRoom(meta topology.Meta, name string, queueType topology.QueueType, wait Duration, exchange string) *topology.Queue {
+func waitingRoom(meta topology.Meta, name generatedName, queueType topology.QueueType, wait Duration, exchange string) *topology.Queue {
 	queue := companion(meta, name, queueType, wait)
 	queue.Arguments[topology.ArgDeadLetterExchange] = topology.Text(exchange)
 	if queue.Type == topology.Quorum {
@@ -105,11 +111,11 @@ func (e *expander) delayName(queue string) string { return e.join(queue, "delay"
 
 // delay leads through a fanout exchange and sets no dead-letter key, so the message keeps its own.
 func (e *expander) delay(entry *Queue, queue *topology.Queue) {
-	meta, name := generatedBy(queue, topology.BlockDelay), e.delayName(queue.Name)
+	meta, delay := generatedBy(queue, topology.BlockDelay), nameFor(queue, e.delayName)
 	e.generate(
-		&topology.Exchange{Meta: meta, Name: name, Type: topology.Fanout, Durable: true},
-		waitingRoom(meta, name, queue.Type, entry.Delay, name),
-		&topology.Binding{Meta: meta, Exchange: name, Destination: queue.Name},
+		generatedExchange(meta, delay, topology.Fanout),
+		waitingRoom(meta, delay, queue.Type, entry.Delay, delay.name),
+		&topology.Binding{Meta: meta, Exchange: delay.name, Destination: queue.Name},
 	)
 }
 
@@ -125,10 +131,13 @@ func (e *expander) partitions(entry *Queue, whole *topology.Queue) {
 			"remove those keys: the publisher picks the partition, through "+topology.Show(wire.PartitionExchange(whole.Name)))
 	}
 	meta, exchange := generatedBy(whole, topology.BlockPartitions), wire.PartitionExchange(whole.Name)
-	e.generate(&topology.Exchange{Meta: meta, Name: exchange, Type: topology.Direct, Durable: true})
+	e.partitioned = append(e.partitioned, whole)
+	// Publishers name this exchange, so a rename must leave the old one where it is.
+	e.generate(generatedExchange(meta, generatedName{name: exchange}, topology.Direct))
 	for i := 0; i < int(count) && !e.budget.exhausted(); i++ {
 		partition := *whole
-		partition.Origin, partition.Name = meta.Origin, wire.Partition(whole.Name, i)
+		name := nameFor(whole, func(queue string) string { return wire.Partition(queue, i) })
+		partition.Origin, partition.Name, partition.RenamedFrom = meta.Origin, name.name, name.renamedFrom
 		partition.Arguments = topology.Table{topology.ArgSingleActiveConsumer: topology.Bool(true)}.With(whole.Arguments)
 		e.failureRoutes(entry, &partition)
 		e.generate(&partition, &topology.Binding{Meta: meta, Exchange: exchange, Destination: partition.Name, RoutingKey: partition.Name})
