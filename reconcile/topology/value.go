@@ -60,18 +60,21 @@ func (v Float) String() string {
 	return text
 }
 
-func (v Text) identity() string   { return v.String() }
 func (v Int) identity() string    { return v.String() }
 func (v Float) identity() string  { return v.String() }
 func (v Bool) identity() string   { return v.String() }
-func (v Secret) identity() string { return Text(v).String() }
-func (v URI) identity() string    { return Text(v).String() }
+func (v Secret) identity() string { return Text(v).identity() }
+func (v URI) identity() string    { return Text(v).identity() }
 func (v List) identity() string   { return v.join(Value.identity) }
 
-// VoidAsShown is how the management API shows a Void, so the two cannot be told apart by reading.
-const VoidAsShown Text = "undefined"
+func (v Void) identity() string { return v.String() }
 
-func (Void) identity() string { return VoidAsShown.identity() }
+func (v Text) identity() string {
+	if v == VoidAsShown {
+		return Void{}.identity()
+	}
+	return v.String()
+}
 
 func (v Table) identity() string {
 	if len(v) == 0 {
@@ -112,6 +115,9 @@ func Equal(a, b Value) bool {
 
 // MarshalJSON keeps the point.
 func (v Float) MarshalJSON() ([]byte, error) { return []byte(v.String()), nil }
+
+// MarshalJSON writes null.
+func (v Void) MarshalJSON() ([]byte, error) { return []byte(v.String()), nil }
 
 // MarshalJSON hides the secret.
 func (v Secret) MarshalJSON() ([]byte, error) { return json.Marshal(v.String()) }

@@ -104,7 +104,7 @@ func readBindings(ctx context.Context, c *Client, list *listing) (objects []topo
 		if row.Source != "" { // every queue is bound to the default exchange
 			objects = append(objects, &topology.Binding{
 				Meta: topology.Meta{VHost: row.VHost}, Exchange: row.Source, Destination: row.Destination, ToExchange: row.DestinationType == "exchange",
-				RoutingKey: row.RoutingKey, Arguments: row.Arguments, PropertiesKey: row.PropertiesKey,
+				RoutingKey: row.RoutingKey, Arguments: row.Arguments.WithVoids(), PropertiesKey: row.PropertiesKey,
 			})
 		}
 	}

@@ -59,6 +59,12 @@ func (o Operation) stage() int {
 
 func (o Operation) needsAMQP() bool { return plan.NeedsAMQP(o.Action, o.Object.Ref()) }
 
+// bindsVoid is true where HTTP cannot stand in for AMQP: the management API refuses a null.
+func (o Operation) bindsVoid() bool {
+	binding, ok := o.Object.(*topology.Binding)
+	return ok && o.Action != topology.Delete && binding.HoldsVoid()
+}
+
 // takesAMQP is false for deleting a binding with arguments: JSON hides the width of its integers, and an unbind must match it.
 func (o Operation) takesAMQP() bool {
 	ref := o.Object.Ref()
@@ -231,7 +237,7 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
 		return nil
 	}
-	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && w.overAMQP[vhost] {
+	if vhost := operation.Object.Info().VHost; operation.bindsVoid() || operation.takesAMQP() && w.overAMQP[vhost] {
 		opened, err := w.writeLink(ctx, vhost)
 		if err == nil {
 			err = opened.use(ctx, func(channel *amqp.Channel) error { return operation.overAMQP(channel, false) })
@@ -241,7 +247,7 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 		} else if w.options.Transport == AMQP {
 			return err
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || operation.bindsVoid() {
 			return err
 		}
 		w.fallingBack.Do(func() { w.options.Logger.Warn("writing over HTTP, which is slower than AMQP", "cause", err) })

@@ -77,7 +77,7 @@ func (t *target) readDefinitions(root entry) {
 		}
 		t.bind(e, vhostOf(e), &topology.Binding{
 			Exchange: e.text("source"), Destination: e.text("destination"), ToExchange: kind == "exchange",
-			RoutingKey: e.text("routing_key"), Arguments: e.table("arguments"),
+			RoutingKey: e.text("routing_key"), Arguments: e.table("arguments").WithVoids(),
 		})
 	}
 	root.done()

@@ -8,7 +8,7 @@ import "github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 //	yaml    the key; without omitempty it is required
 //	doc     the description
 //	enum    the values, in any case; "x-*" allows any that starts with "x-"
-//	format  name, key (a name that may be empty), secret, arguments or regexp
+//	format  name, key (a name that may be empty), secret, arguments, match (a binding's arguments) or regexp
 //	short   "scalar" or "list": such a value in place of the block sets this key
 //	code    the diagnostic code for a bad value
 
@@ -178,7 +178,7 @@ type QueueBinding struct {
 	Exchange      string         `yaml:"exchange" short:"scalar" format:"name" doc:"The source exchange."`
 	RoutingKey    *string        `yaml:"routingKey,omitempty" format:"key" doc:"Default: the queue's name, or none with headers."`
 	RoutingKeys   []string       `yaml:"routingKeys,omitempty" format:"key" doc:"One binding for each key."`
-	Headers       topology.Table `yaml:"headers,omitempty" doc:"The headers to match, on a headers exchange."`
+	Headers       topology.Table `yaml:"headers,omitempty" format:"match" doc:"The headers to match, on a headers exchange. null matches any value."`
 	Match         string         `yaml:"match,omitempty" enum:"all,any,all-with-x,any-with-x" doc:"How many of the headers must match. Default: all."`
 }
 
@@ -189,7 +189,7 @@ type Binding struct {
 	Destination     string            `yaml:"destination" format:"name" doc:"The queue or exchange that they go to."`
 	DestinationType string            `yaml:"destinationType,omitempty" enum:"queue,exchange" code:"invalid-binding-destination-type" doc:"Default: queue."`
 	RoutingKey      string            `yaml:"routingKey,omitempty" format:"key" doc:"The key or topic pattern. Default: empty."`
-	Arguments       topology.Table    `yaml:"arguments,omitempty" doc:"Part of the binding's identity; a headers exchange matches on them."`
+	Arguments       topology.Table    `yaml:"arguments,omitempty" format:"match" doc:"Part of the binding's identity; a headers exchange matches on them. null matches any value."`
 	Metadata        map[string]string `yaml:"metadata,omitempty" doc:"Notes that never reach the broker."`
 }
 

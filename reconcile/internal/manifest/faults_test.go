@@ -48,7 +48,7 @@ var faultyFiles = map[string][]string{
 	"empty-policy":                 {inVHost("policies: [{name: p, pattern: a, definition: {}}]")},
 	"empty-routing-key":            {inQueue("bindings: [{exchange: amq.topic, routingKey: #\n}]"), inQueue("bindings: [{exchange: amq.topic, routingKeys: []}]")},
 	"generated-name-collision":     {inVHost("queues: [{name: q, retry: [1s]}, {name: q.retry.step1}]"), inQueue("deadLetter: {queueName: q}")},
-	"invalid-argument":             {inQueue("arguments: {a: }")},
+	"invalid-argument":             {inQueue("arguments: {a: }"), inQueue("arguments: {a: null}"), inQueue("bindings: [{exchange: amq.headers, headers: {a: }}]")},
 	"invalid-dead-letter-ttl":      {inQueue("deadLetter: {ttl: soon}")},
 	"invalid-debug-queue":          {"debugQueues: {enabled: true}\n" + inVHost("exchanges: [{name: x, type: x-consistent-hash, debugQueue: true}]")},
 	"invalid-debug-queue-ttl":      {"debugQueues: {ttl: soon}"},

@@ -17,6 +17,8 @@ const (
 	formatSecret    = "secret"
 	formatArguments = "arguments"
 	formatRegexp    = "regexp"
+	// formatMatch is a binding's arguments, where null asks only that a header be there.
+	formatMatch = "match"
 	// formatRight is a regular expression in the broker's dialect.
 	formatRight = "right"
 )

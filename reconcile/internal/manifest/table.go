@@ -44,7 +44,7 @@ func (d decoder) table(node *yaml.Node, f field, source located, needs effective
 		if source != nil {
 			source.Locate(f.key+"."+key, d.at(entry.key))
 		}
-		if value := d.tableValue(entry.value, field{key: key, code: "invalid-argument"}, needs.Of(key)); value != nil {
+		if value := d.tableValue(entry.value, field{key: key, code: "invalid-argument", format: f.format}, needs.Of(key)); value != nil {
 			table[key] = value
 		}
 	}
@@ -54,6 +54,8 @@ func (d decoder) table(node *yaml.Node, f field, source located, needs effective
 // tableValue returns nil after a fault.
 func (d decoder) tableValue(node *yaml.Node, f field, need effective.Need) topology.Value {
 	switch {
+	case isNull(node) && node.Value != "" && f.format == formatMatch: // one that is only left out may be a "#" without its quotes
+		return topology.Void{}
 	case isNull(node):
 		d.fault(f.code, d.at(node), f.key+" has no value", `give it one ("" is empty text, "#" needs its quotes), or remove it`)
 		return nil

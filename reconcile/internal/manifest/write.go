@@ -78,6 +78,8 @@ func encode(value reflect.Value, f field) *yaml.Node {
 		return plainNode(typed.String())
 	case topology.Float:
 		return plainNode(typed.String())
+	case topology.Void:
+		return plainNode(typed.String())
 	}
 	switch value.Kind() {
 	case reflect.Pointer, reflect.Interface:

@@ -33,7 +33,11 @@ func breaksBindingList(_ *view, change *topology.Change) []string {
 	return []string{`a binding with arguments and a "~" in its key can make RabbitMQ fail to list the vhost's bindings; change the key`}
 }
 
+// unaddressableName guards the writes that only AMQP can make.
 func unaddressableName(v *view, change *topology.Change) []string {
+	if reasons := unreachableVoid(v, change); reasons != nil {
+		return reasons
+	}
 	if !v.desired.Writes || change.Implied || !NeedsAMQP(change.Action, change.Target) {
 		return nil
 	}
@@ -43,6 +47,17 @@ func unaddressableName(v *view, change *topology.Change) []string {
 	}
 	if reach := ask(v, AskReach, v.observed.Reach, topology.VHostRef(change.Target.VHost)); reach.Unknown != "" {
 		return []string{fmt.Sprintf("%s; let sprmq reach the AMQP port (%s), or rename it", cannot, reach.Unknown)}
+	}
+	return nil
+}
+
+func unreachableVoid(v *view, change *topology.Change) []string {
+	binding, ok := change.To.(*topology.Binding)
+	if !ok || !v.desired.Writes || change.Action != topology.Create || !binding.HoldsVoid() {
+		return nil
+	}
+	if reach := ask(v, AskReach, v.observed.Reach, topology.VHostRef(change.Target.VHost)); reach.Unknown != "" {
+		return []string{fmt.Sprintf("the management API cannot make a binding with a null argument; let sprmq reach the AMQP port (%s), or give the argument a value", reach.Unknown)}
 	}
 	return nil
 }

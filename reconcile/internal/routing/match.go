@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -64,7 +65,9 @@ func needed(b *topology.Binding, kind topology.ExchangeType) []string {
 	case kind == topology.Topic:
 		return slices.DeleteFunc(strings.Split(b.RoutingKey, "."), Wildcard)
 	case kind == topology.Headers && !matchesAny(b):
-		return offered(topology.Headers, nil, WantedHeaders(b))
+		valued := WantedHeaders(b)
+		maps.DeleteFunc(valued, func(_ string, value topology.Value) bool { return value == topology.Void{} })
+		return offered(topology.Headers, nil, valued)
 	}
 	return nil
 }
@@ -122,6 +125,8 @@ func WantedHeaders(b *topology.Binding) topology.Table {
 // headerMatches is false for lists and tables, which the broker does not route on.
 func headerMatches(wanted, got topology.Value) bool {
 	switch wanted.(type) {
+	case topology.Void:
+		return got != nil
 	case topology.List, topology.Table:
 		return false
 	}
