@@ -47,6 +47,8 @@ inputs:
     description: 'Default: guest.'
   password_file:
     description: A file that holds the password.
+  pause_clients:
+    description: Let a migration disconnect clients for the moment of the swap.
   prune:
     description: Delete the undeclared objects of declared vhosts.
   queues:

@@ -27,8 +27,8 @@ func (s *session) checkSchedule() error {
 		return invalidSetting(variable, "%s takes messages from queues, so it never runs on a schedule; only drift and apply do", s.Mode)
 	case !s.scheduled(): // such as a plan, run by hand in the detector's container
 		warn(fmt.Sprintf("%s is for drift and apply; %s runs once", variable, s.Mode))
-	case s.Mode == "apply" && (s.Migrate || s.Prune || s.AllowDestructive || s.ExpectPlan != ""):
-		return invalidSetting(variable, "a scheduled apply makes safe changes only; unset MIGRATE, PRUNE, ALLOW_DESTRUCTIVE and EXPECT_PLAN, or run it once")
+	case s.Mode == "apply" && (s.Migrate || s.PauseClients || s.Prune || s.AllowDestructive || s.ExpectPlan != ""):
+		return invalidSetting(variable, "a scheduled apply makes safe changes only; unset MIGRATE, PAUSE_CLIENTS, PRUNE, ALLOW_DESTRUCTIVE and EXPECT_PLAN, or run it once")
 	case len(s.Files) == 0 && s.YAML == nil:
 		return invalidSetting(variable, "there is no topology to check; set %sTOPOLOGY_FILE", rmq.EnvPrefix)
 	}

@@ -65,6 +65,7 @@ func (s *Settings) Table() []Setting {
 		{Name: "QUEUES", Restricts: true, flag: "queue", Modes: modes(planning + " peek replay"), Value: list(&s.Queues), Help: "Narrow the run to these queues."},
 		{Name: "DRY_RUN", Restricts: true, Modes: modes("apply destroy purge replay"), Value: onOff(&s.DryRun), Help: "Show what would be done, and change nothing."},
 		{Name: "MIGRATE", Modes: modes("plan apply drift graph"), Value: onOff(&s.Migrate), Help: "Replace queues and exchanges that differ, and keep their messages."},
+		{Name: "PAUSE_CLIENTS", Modes: modes("plan apply drift graph"), Value: onOff(&s.PauseClients), Help: "Let a migration disconnect clients for the moment of the swap."},
 		{Name: "DRAIN_TIMEOUT", Modes: modes("apply"), Value: duration(&s.DrainTimeout), Help: "How long a migration waits for a queue to fall quiet. Default: 1m."},
 		{Name: "PRUNE", Modes: modes("plan apply drift destroy graph"), Value: onOff(&s.Prune), Help: "Delete the undeclared objects of declared vhosts."},
 		{Name: "ALLOW_DESTRUCTIVE", Modes: modes("plan apply drift destroy purge graph"), Value: onOff(&s.AllowDestructive), Help: "Allow destroy, purge, and deleting a queue with messages or consumers."},
