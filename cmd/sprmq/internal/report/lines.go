@@ -14,9 +14,10 @@ import (
 
 // More than this would bury what matters.
 const (
-	listedAtMost  = 50 // undeclared objects of one vhost, or errors of one code
-	detailsShown  = 10 // effects or blockers of one change
-	warningsShown = 3  // of one code
+	listedAtMost   = 50 // undeclared objects of one vhost, or errors of one code
+	detailsShown   = 10 // effects, blockers or warnings of one change, or paused users of one plan
+	consumersShown = 3  // of one queue, beside those that did not come back
+	warningsShown  = 3  // of one code
 )
 
 // tone is what a line means, for a renderer to colour.
@@ -74,7 +75,7 @@ func (r Report) planLines() (lines []line) {
 		if plan.Location != "" {
 			lines = append(lines, line{toneHeading, "location " + topology.Show(plan.Location), plan.Broker})
 		}
-		lines = append(lines, r.vhostLines(plan)...)
+		lines = slices.Concat(lines, r.pauseLines(plan), r.vhostLines(plan))
 		if plan.Location != "" && !plan.Drifted() {
 			lines = append(lines, line{tone: toneFaint, text: "  no changes"})
 		} else if r.attempted() && !plan.Attempted {
@@ -119,9 +120,13 @@ func (r Report) vhostLines(plan *reconcile.BrokerPlan) (lines []line) {
 func (r Report) changeLines(change topology.Change) []line {
 	head := marks[change.Action]
 	head.text += " " + change.Target.String()
-	asides := []string{newProperties(change), map[topology.Action]string{topology.Replace: "replacement", topology.Purge: "purge"}[change.Action], change.Why}
+	newName, renamed := renamedTo(change)
+	asides := slices.Concat([]string{newProperties(change), actionWord(change, renamed), change.Why}, migrationAsides(change))
 	if change.Origin != nil {
 		asides = append(asides, "from "+change.Origin.String())
+	}
+	if renamed {
+		head.text += " -> " + topology.Show(newName)
 	}
 	if change.Load != nil {
 		head.text += " [" + change.Load.String() + "]"
@@ -132,16 +137,24 @@ func (r Report) changeLines(change topology.Change) []line {
 	head.aside = strings.Join(slices.DeleteFunc(asides, func(aside string) bool { return aside == "" }), "; ")
 	lines := []line{head}
 	for _, diff := range change.Fields {
-		if change.Action != topology.Create {
+		if change.Action != topology.Create && (!renamed || diff.Path != nameField) {
 			lines = append(lines, line{text: fmt.Sprintf("      %s: %s -> %s", diff.Path, shown(diff.From), shown(diff.To))})
 		}
 	}
-	lines = append(lines, r.effectLines(change)...)
+	lines = slices.Concat(lines, r.effectLines(change), r.migrationLines(change))
 	blockers := change.Blockers()
 	for _, blocker := range blockers[:r.shownOf(len(blockers))] {
 		lines = append(lines, line{tone: toneRemove, text: "!     blocked: " + blocker.String()})
 	}
 	return append(lines, r.moreLines(len(blockers), "!     ")...)
+}
+
+// actionWord tells apart the actions that share a mark.
+func actionWord(change topology.Change, renamed bool) string {
+	if renamed {
+		return "rename"
+	}
+	return map[topology.Action]string{topology.Replace: "replacement", topology.Purge: "purge"}[change.Action]
 }
 
 // effectLines show first the queues that hold the most, as they have the most to lose.
@@ -173,7 +186,11 @@ func (r Report) shownOf(count int) int {
 }
 
 func (r Report) moreLines(count int, indent string) []line {
-	if more := count - r.shownOf(count); more > 0 {
+	return andMore(count-r.shownOf(count), indent)
+}
+
+func andMore(more int, indent string) []line {
+	if more > 0 {
 		return []line{{text: fmt.Sprintf("%s... and %d more", indent, more), aside: "VERBOSE lists them all"}}
 	}
 	return nil
