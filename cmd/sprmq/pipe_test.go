@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -11,15 +12,33 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 )
 
+func unreadPipe(t *testing.T) *os.File {
+	t.Helper()
+	reader, writer, err := os.Pipe()
+	check(t, err)
+	check(t, reader.Close())
+	t.Cleanup(func() { check(t, writer.Close()) })
+	return writer
+}
+
+func TestPrintingToAClosedPipeIsNoFault(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{"schema", "schema --output-file /dev/stdout", "help", "version", "--version", "completion bash"} {
+		var complaint strings.Builder
+		command := exec.Command("sprmq", strings.Fields(args)...)
+		command.Stdout, command.Stderr = unreadPipe(t), &complaint
+		if err := command.Run(); err != nil || complaint.Len() > 0 {
+			t.Errorf("%s: %v: %s", args, err, &complaint)
+		}
+	}
+}
+
 // The pipe is as `2>&1 | head -1` leaves it: nobody reads either stream.
 func TestARunOutlivesItsReader(t *testing.T) {
 	t.Parallel()
 	b := testbroker.Shared(t)
 	vhost := b.VHostName(t)
-	reader, writer, err := os.Pipe()
-	check(t, err)
-	check(t, reader.Close())
-	defer writer.Close()
+	writer := unreadPipe(t)
 
 	exits := func(want int, ttl string, args ...string) {
 		t.Helper()

@@ -71,6 +71,7 @@ func (s *session) command(version string) *cobra.Command {
 		root.AddCommand(s.modeCommand(m))
 	}
 	root.AddCommand(s.actionCommand(), versionCommand(version))
+	root.SetOut(stdout{})
 	root.SetFlagErrorFunc(s.flagError)
 	root.InitDefaultCompletionCmd()
 	if powershell, _, err := root.Find([]string{"completion", "powershell"}); err == nil {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -51,8 +52,21 @@ func (s *session) print(result string) error {
 	case os.Getenv("GITHUB_ACTIONS") == "true": // defusing a topology file would change its names
 		return invalidSetting(variable, "the topology holds text that the runner would take for a command; write it to a file")
 	}
-	_, err := os.Stdout.WriteString(result)
-	if errors.Is(err, syscall.EPIPE) { // the reader has all it wants, and the exit code stays the run's
+	_, err := io.WriteString(stdout{}, result)
+	return err
+}
+
+// stdout is standard output, whose reader may leave.
+type stdout struct{}
+
+func (stdout) Write(text []byte) (int, error) {
+	_, err := os.Stdout.Write(text)
+	return len(text), unlessReaderLeft(err)
+}
+
+// unlessReaderLeft drops the error of a closed pipe: the reader has all it wants, and the exit code stays the run's.
+func unlessReaderLeft(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
 		return nil
 	}
 	return err

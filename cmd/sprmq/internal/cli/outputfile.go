@@ -12,7 +12,7 @@ import (
 func writeFile(path string, content []byte) error {
 	// A pipe or a device, such as /dev/stdout, has no old content, and reading it would block.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, content, 0o644)
+		return unlessReaderLeft(os.WriteFile(path, content, 0o644))
 	}
 	return lockedfile.Transform(path, func([]byte) ([]byte, error) { return content, nil })
 }
