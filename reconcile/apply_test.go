@@ -84,7 +84,8 @@ func TestDotNamesGoOverAMQPOrAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).holding(`exchanges: [{name: ..}]
 queues: [{name: ., bindings: [..]}, {name: contents, bindings: [{exchange: amq.direct, routingKey: ..}]}]`).with(consenting)
-	httpOnly := s.with(func(o *reconcile.Options) { o.Transport = reconcile.TransportHTTP })
+	s.Transport = reconcile.TransportHTTP
+	httpOnly := s.withoutAMQP()
 	httpOnly.failing(reconcile.Apply, "cannot address", "nothing was changed")
 	s.converge()
 	s.fill(".", 1)

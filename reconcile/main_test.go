@@ -60,6 +60,12 @@ func (s site) with(change func(*reconcile.Options)) site {
 	return s
 }
 
+// withoutAMQP gives the site an AMQP address that answers, but not in AMQP.
+func (s site) withoutAMQP() site {
+	s.Connection.Hosts = []string{strings.TrimPrefix(s.broker.ManagementURL(), "http://")}
+	return s
+}
+
 func pruning(o *reconcile.Options) { o.Prune = true }
 
 func consenting(o *reconcile.Options) {

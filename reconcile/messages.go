@@ -12,7 +12,7 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/manifest"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
@@ -84,7 +84,7 @@ type browsing struct {
 
 // browseAll finds and checks every one of options.Queues before it visits any.
 // Files are optional: they lend their brokers and their vhosts. Without them the vhost is the connection's.
-func browseAll(ctx context.Context, options Options, how browsing, chooser func(browser) migrate.Chooser) (found []*QueueMessages, result *Result, err error) {
+func browseAll(ctx context.Context, options Options, how browsing, chooser func(browser) messages.Chooser) (found []*QueueMessages, result *Result, err error) {
 	result = &Result{}
 	names := options.Queues
 	if len(names) == 0 {
@@ -199,12 +199,15 @@ func (b browser) obstacle(onlyLooks bool) string {
 	return ""
 }
 
-func (b browser) browse(ctx context.Context, choose migrate.Chooser) error {
-	session, err := migrate.Open(ctx, migrate.Options{Client: b.broker, Operator: b.operator, Patience: b.options.DrainTimeout, Log: b.log}, b.queue.VHost)
+func (b browser) browse(ctx context.Context, choose messages.Chooser) error {
+	session, err := messages.Open(ctx, messages.Options{Client: b.broker, Operator: b.operator, Patience: b.options.DrainTimeout, Log: b.log}, b.queue.VHost)
 	if err != nil {
 		return err
 	}
 	defer session.Close()
+	if err := session.Prove(ctx); err != nil {
+		return err
+	}
 	ctx, done := session.During(ctx)
 	defer done()
 	b.found.Total, b.found.Replayed, err = session.Browse(ctx, b.site, b.queue, choose)

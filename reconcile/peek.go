@@ -7,7 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
@@ -19,8 +19,8 @@ const (
 // Peek shows the oldest selected messages of each of options.Queues, and leaves them there.
 // It fails with ErrBlocked for a quorum queue whose delivery limit a look would spend.
 func Peek(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
-	return browseAll(ctx, options, browsing{onlyLooks: true, byName: true}, func(b browser) migrate.Chooser {
-		return func(delivery *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
+	return browseAll(ctx, options, browsing{onlyLooks: true, byName: true}, func(b browser) messages.Chooser {
+		return func(delivery *amqp.Delivery, origin wire.Origin) (messages.Choice, bool) {
 			if selection.picks(origin) {
 				b.found.Messages = append(b.found.Messages, Message{
 					Exchange: origin.Exchange, RoutingKey: origin.Key,
@@ -29,7 +29,7 @@ func Peek(ctx context.Context, options Options, selection Selection) ([]*QueueMe
 					Body: bytes.Clone(delivery.Body[:min(len(delivery.Body), peekedBodyBytes)]), Size: len(delivery.Body),
 				})
 			}
-			return migrate.Skip, len(b.found.Messages) >= cmp.Or(selection.Limit, defaultPeekLimit)
+			return messages.Skip, len(b.found.Messages) >= cmp.Or(selection.Limit, defaultPeekLimit)
 		}
 	})
 }

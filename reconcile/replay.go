@@ -5,7 +5,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
@@ -14,24 +14,24 @@ import (
 // that each failed in, and to no other, with all their retries. It takes only
 // those that are there when it starts. With DryRun it counts them, as Peek would.
 func Replay(ctx context.Context, options Options, selection Selection) ([]*QueueMessages, *Result, error) {
-	return browseAll(ctx, options, browsing{onlyLooks: options.DryRun}, func(b browser) migrate.Chooser {
+	return browseAll(ctx, options, browsing{onlyLooks: options.DryRun}, func(b browser) messages.Chooser {
 		picked := 0
 		b.found.Picked = map[string]int{}
-		return func(_ *amqp.Delivery, origin wire.Origin) (migrate.Choice, bool) {
+		return func(_ *amqp.Delivery, origin wire.Origin) (messages.Choice, bool) {
 			if !selection.picks(origin) {
-				return migrate.Skip, false
+				return messages.Skip, false
 			}
 			home := topology.QueueRef(b.queue.VHost, origin.Queue)
 			if b.site.Live.Get(home) == nil || home == b.queue.Ref() {
 				b.found.Stranded++
-				return migrate.Skip, false
+				return messages.Skip, false
 			}
 			picked++
 			b.found.Picked[origin.Queue]++
 			if options.DryRun {
-				return migrate.Skip, picked == selection.Limit
+				return messages.Skip, picked == selection.Limit
 			}
-			return migrate.SendBack, picked == selection.Limit
+			return messages.SendBack, picked == selection.Limit
 		}
 	})
 }

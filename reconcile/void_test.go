@@ -28,7 +28,7 @@ func (s site) wantRoutingByPresence() {
 
 func TestANullAsksOnlyThatAHeaderBeThere(t *testing.T) {
 	t.Parallel()
-	for _, transport := range []reconcile.Transport{reconcile.TransportAuto, reconcile.TransportAMQP} {
+	for _, transport := range []reconcile.Transport{reconcile.TransportAuto, reconcile.TransportAMQP, reconcile.TransportHTTP} {
 		s := newSite(t).holding(boundByPresence)
 		s.Transport = transport
 		s.converge()
@@ -70,8 +70,7 @@ func TestAClientsVoidSurvivesAnExport(t *testing.T) {
 
 func TestANullIsBlockedWithoutTheAMQPPort(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).holding(boundByPresence)
-	s.Connection.Hosts = []string{strings.TrimPrefix(s.broker.ManagementURL(), "http://")} // it answers, but not in AMQP
+	s := newSite(t).holding(boundByPresence).withoutAMQP()
 	result := s.run(reconcile.Apply, reconcile.ErrBlocked)
 	changes := result.Plans[0].Changes
 	if blocked := changes[len(changes)-1].Blocked; blocked == nil || !strings.Contains(blocked.Reason, "null argument") {

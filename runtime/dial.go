@@ -42,6 +42,9 @@ func (e Endpoint) dialAddress(ctx context.Context, address string) (*amqp.Connec
 	if err != nil {
 		return nil, err
 	}
+	if e.WrapConn != nil {
+		network = e.WrapConn(network)
+	}
 	socket := newSocket(network)
 	var login amqp.Authentication = &amqp.PlainAuth{Username: e.Username, Password: e.Password}
 	if e.external {

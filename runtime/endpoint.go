@@ -35,6 +35,8 @@ type Endpoint struct {
 	// HasAddress and HasCredentials are false where only the defaults apply.
 	HasAddress     bool
 	HasCredentials bool
+	// WrapConn, if set, stands between Dial's connection and the network.
+	WrapConn func(net.Conn) net.Conn
 
 	heartbeat time.Duration
 	external  bool // log in by client certificate

@@ -81,6 +81,7 @@ type Pipeline struct {
 	accepted  chan *flight
 	written   chan *flight
 	returns   returns
+	ended     chan struct{}
 
 	mu         sync.Mutex
 	unresolved []*flight
@@ -99,7 +100,7 @@ func Open(conn *amqp.Connection) (*Pipeline, error) {
 	// No buffer can fill, because each is as large as the window.
 	p := &Pipeline{
 		channel: channel, frameSize: conn.Config.FrameSize, window: semaphore.NewWeighted(windowBytes),
-		accepted: make(chan *flight, windowMessages), written: make(chan *flight, windowMessages),
+		accepted: make(chan *flight, windowMessages), written: make(chan *flight, windowMessages), ended: make(chan struct{}),
 		returns: returns{incoming: channel.NotifyReturn(make(chan amqp.Return, windowMessages))},
 	}
 	closed := channel.NotifyClose(make(chan *amqp.Error, 1))
@@ -171,6 +172,9 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 // still get their results, and then the channel closes.
 func (p *Pipeline) Close() { p.stop(amqp.ErrClosed) }
 
+// Ended is closed once the pipeline's channel is.
+func (p *Pipeline) Ended() <-chan struct{} { return p.ended }
+
 // IsClosed reports whether it is too late to send.
 func (p *Pipeline) IsClosed() bool {
 	p.mu.Lock()
@@ -202,6 +206,7 @@ func (p *Pipeline) write() {
 }
 
 func (p *Pipeline) resolve(closeReason func() error) {
+	defer close(p.ended)
 	defer p.channel.Close()
 	for f := range p.written {
 		acked := f.confirmation != nil && f.confirmation.Wait()

@@ -15,14 +15,28 @@ const (
 	PhaseDone    Phase = "done"
 )
 
+// Assurance is a reason to believe that nothing reaches a queue through the default exchange while it is absent.
+type Assurance string
+
+// The assurances.
+const (
+	Generated    Assurance = "the queue is a generated one"
+	NoWriter     Assurance = "no other user may write to it"
+	NeverUsed    Assurance = "the statistics show no publish"
+	FileSaysSo   Assurance = "directPublishers is false"
+	WritersPause Assurance = "its writers are paused"
+)
+
 // Migration is what a replacement involves and, once it has been tried, how far it got.
 type Migration struct {
-	// Phase is the next to run.
-	Phase Phase `json:"phase"`
+	// Phase is the next to run. It is empty after a run that did not begin this migration.
+	Phase Phase `json:"phase,omitempty"`
 	// Unfinished is set where an earlier run began it.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Moved counts the messages that this run put into the queue. It is nil in a plan, and for an exchange.
 	Moved *int `json:"moved,omitempty"`
+	// DefaultExchange says why no message that is sent through it will be lost. It is empty for an exchange, and where the change is blocked.
+	DefaultExchange Assurance `json:"defaultExchange,omitempty"`
 	// Resting are the queues that dead-letter into the target, and so are emptied too for that time.
 	Resting   []string   `json:"resting,omitempty"`
 	Consumers []Consumer `json:"consumers,omitempty"`

@@ -48,6 +48,7 @@ type Client struct {
 	links   links
 	slashes slashProbe
 	marks   logMarks
+	totals  totalsLists
 }
 
 // New returns a Client that must be closed.
@@ -70,6 +71,9 @@ func New(endpoint rmq.Endpoint, options Options) *Client {
 
 // Endpoint is where the Client connects, and as whom.
 func (c *Client) Endpoint() rmq.Endpoint { return c.endpoint }
+
+// DropLinks closes the client's own AMQP connections. It opens them again when it needs them.
+func (c *Client) DropLinks() { c.links.close() }
 
 // Close ends every connection.
 func (c *Client) Close() {

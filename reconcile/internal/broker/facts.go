@@ -23,6 +23,9 @@ var atOnce = map[plan.Topic]func(*Client, context.Context, *plan.Observed, []top
 	plan.AskFederation:  (*Client).answerFederation,
 	plan.AskNamesakes:   (*Client).answerNamesakes,
 	plan.AskAlarm:       (*Client).answerAlarm,
+	plan.AskClients:     (*Client).answerClients,
+	plan.AskDirect:      (*Client).answerDirect,
+	plan.AskLockedOut:   (*Client).answerLockedOut,
 	plan.AskReach:       (*Client).answerReach,
 	plan.AskLacksPlugin: (*Client).answerLacksPlugin,
 }
@@ -36,13 +39,6 @@ func answerAll[T any](ctx context.Context, answers *plan.Answers[T], about []top
 		defer mutex.Unlock()
 		answers.Put(ref, fact)
 		return err
-	})
-}
-
-func (c *Client) answerUsage(ctx context.Context, observed *plan.Observed, queues []topology.Ref) error {
-	return answerAll(ctx, &observed.Usage, queues, func(ctx context.Context, queue topology.Ref) (plan.Fact[plan.Usage], error) {
-		usage, err := c.Usage(ctx, queue)
-		return plan.Fact[plan.Usage]{Value: usage}, err
 	})
 }
 

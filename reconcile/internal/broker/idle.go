@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -22,12 +23,23 @@ type logMarks = sync.Map
 // unknownLength is that of the log of a queue with no leader.
 const unknownLength int64 = -1
 
-func (c *Client) logLength(ctx context.Context, queue topology.Ref) int64 {
-	var members []topology.Table
+// members is empty where the broker does not say.
+func (c *Client) members(ctx context.Context, queue topology.Ref) (members []topology.Table) {
 	if c.Get(ctx, []string{"queues", "quorum", queue.VHost, queue.Name, "status"}, "", &members) != nil {
-		return unknownLength
+		return nil
 	}
-	for _, member := range members {
+	return members
+}
+
+// NeverStarted reports whether every member of a quorum queue answers, and none has anything in its log.
+// A crash just after the declaration leaves such a queue. It holds nothing, and never elects a leader.
+func (c *Client) NeverStarted(ctx context.Context, queue topology.Ref) bool {
+	members := c.members(ctx, queue)
+	return len(members) > 0 && !slices.ContainsFunc(members, func(member topology.Table) bool { return member["Last Log Index"] != topology.Int(0) })
+}
+
+func (c *Client) logLength(ctx context.Context, queue topology.Ref) int64 {
+	for _, member := range c.members(ctx, queue) {
 		if length, known := member.Int("Last Log Index"); known && member.Text("Raft State") == "leader" {
 			return length
 		}

@@ -3,14 +3,13 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 )
 
 // promptly is how long Auto waits for the AMQP port, which a pipeline's firewall often drops in silence.
@@ -25,6 +24,9 @@ type links struct {
 	opened  []*link
 	// cluster is the name that the management API last gave.
 	cluster atomic.Pointer[string]
+
+	counting sync.Mutex
+	open     map[string]int
 
 	proof    sync.Once
 	disproof error
@@ -55,6 +57,9 @@ func (l *link) close() { _ = l.conn.CloseDeadline(time.Now().Add(time.Second)) }
 // readLink writes nothing, so short of an earlier proof it goes by the cluster's
 // name. The nodes of a cluster that was never named each give their own.
 func (c *Client) readLink(ctx context.Context, vhost string) (*link, error) {
+	if c.options.Transport == HTTP {
+		return nil, errors.New("TRANSPORT is http")
+	}
 	opened, err := c.linkTo(ctx, vhost)
 	if err != nil {
 		return nil, err
@@ -83,15 +88,12 @@ func (c *Client) linkTo(ctx context.Context, vhost string) (*link, error) {
 }
 
 func (c *Client) openLink(ctx context.Context, vhost string) (*link, error) {
-	if c.options.Transport == HTTP {
-		return nil, errors.New("TRANSPORT is http")
-	}
-	if c.options.Transport == Auto {
+	if c.options.Transport != AMQP {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, promptly)
 		defer cancel()
 	}
-	conn, err := c.dial(ctx, vhost)
+	conn, err := c.Dial(ctx, vhost, nil)
 	if err != nil {
 		if _, refused := errors.AsType[*amqp.Error](err); !refused { // a refusal holds for this vhost alone
 			c.links.unusable.Store(&err)
@@ -105,10 +107,40 @@ func (c *Client) openLink(ctx context.Context, vhost string) (*link, error) {
 	return opened, nil
 }
 
-func (c *Client) dial(ctx context.Context, vhost string) (*amqp.Connection, error) {
+// Dial opens a connection for the caller to own. It may lead to another broker than the management URL: see Prove. Wrap may be nil.
+func (c *Client) Dial(ctx context.Context, vhost string, wrap func(net.Conn) net.Conn) (*amqp.Connection, error) {
 	endpoint := c.endpoint
-	endpoint.VHost = vhost
-	return endpoint.Dial(ctx)
+	endpoint.VHost, endpoint.WrapConn = vhost, wrap
+	c.links.count(vhost, 1)
+	conn, err := endpoint.Dial(ctx)
+	if err != nil {
+		c.links.count(vhost, -1)
+		return nil, err
+	}
+	closed := conn.NotifyClose(make(chan *amqp.Error, 1))
+	go func() {
+		<-closed
+		c.links.count(vhost, -1)
+	}()
+	return conn, nil
+}
+
+func (l *links) count(vhost string, more int) {
+	l.counting.Lock()
+	defer l.counting.Unlock()
+	if l.open == nil {
+		l.open = map[string]int{}
+	}
+	l.open[vhost] += more
+}
+
+// openBy counts, by vhost, the connections that this client has or is making.
+func (l *links) openBy() map[string]int {
+	l.counting.Lock()
+	defer l.counting.Unlock()
+	counts := map[string]int{}
+	maps.Copy(counts, l.open)
+	return counts
 }
 
 // writeLink is proven to lead to the broker behind the management URL.
@@ -117,47 +149,12 @@ func (c *Client) writeLink(ctx context.Context, vhost string) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.links.proof.Do(func() { c.links.disproof = c.prove(ctx, opened.conn, vhost) })
-	return opened, c.links.disproof
-}
-
-// Dial opens a connection for the caller to own, proven to lead to the broker behind the management URL.
-func (c *Client) Dial(ctx context.Context, vhost string) (*amqp.Connection, error) {
-	conn, err := c.dial(ctx, vhost)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.prove(ctx, conn, vhost); err != nil {
-		(&link{conn: conn}).close()
-		return nil, err
-	}
-	return conn, nil
-}
-
-// prove looks over HTTP for a queue that only this connection can have made.
-func (c *Client) prove(ctx context.Context, conn *amqp.Connection, vhost string) error {
-	opened := &link{conn: conn}
-	return opened.use(ctx, func(channel *amqp.Channel) error {
-		marker, err := channel.QueueDeclare("", false, false, true, false, amqp.Table{"x-queue-type": "classic"})
-		if err != nil {
-			return fmt.Errorf("cannot tell which broker the AMQP port leads to: %w", err)
+	c.links.proof.Do(func() {
+		if !c.links.proven.Load() {
+			c.links.disproof = c.Prove(ctx, opened.conn, vhost)
 		}
-		// Another node of a cluster may learn of the queue a moment later.
-		for attempt := 0; ; attempt++ {
-			if err = c.Get(ctx, []string{"queues", vhost, marker.Name}, "", &struct{}{}); !IsNotFound(err) || attempt == 2 {
-				break
-			}
-			_ = sleep.For(ctx, backOff(attempt))
-		}
-		if IsNotFound(err) {
-			err = errOtherBroker
-		}
-		if err == nil {
-			c.links.proven.Store(true)
-		}
-		_, deleteErr := channel.QueueDelete(marker.Name, false, false, false)
-		return errors.Join(err, deleteErr)
 	})
+	return opened, c.links.disproof
 }
 
 // use lends work a channel of its own. The library's calls take no context,

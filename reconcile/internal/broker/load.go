@@ -58,14 +58,6 @@ func (f *figures) inUseNow() bool {
 	return f.own.Messages+f.own.Consumers > 0 || f.queue.Type == topology.Classic && f.total != nil && *f.total > 0
 }
 
-// Load counts a queue's messages, the unacknowledged too, and never waits: a quorum queue's count may be TickLag old.
-func (c *Client) Load(ctx context.Context, queue *topology.Queue) (topology.Load, error) {
-	f := &figures{queue: queue}
-	_ = c.ask(ctx, f)
-	err := c.addTotals(ctx, []*figures{f}, false)
-	return f.load(), err
-}
-
 // measuring says how much a caller needs.
 type measuring struct {
 	// ask has each queue asked over AMQP.
@@ -153,20 +145,29 @@ const (
 	fewQueues = 64
 )
 
-// addTotals takes the figures of one vhost.
-func (c *Client) addTotals(ctx context.Context, inVHost []*figures, byList bool) error {
-	// Asked for by itself, a quorum queue that another node leads reads as empty. The list asks each leader.
-	needsList := func(f *figures) bool { return f.queue.Type != topology.Classic || dotted(f.queue.Name) }
-	if !byList && !slices.ContainsFunc(inVHost, needsList) {
-		return inParallel(ctx, inVHost, fewQueues, c.addOwnTotal)
-	}
+// needsList is true of a quorum queue: asked for by itself, one that another node leads reads as empty. The list asks each leader.
+func needsList(f *figures) bool { return f.queue.Type != topology.Classic || dotted(f.queue.Name) }
+
+func (c *Client) readTotals(ctx context.Context, vhost string) (map[string]totalsRow, error) {
 	var rows []totalsRow
-	if err := c.Get(ctx, []string{"queues", inVHost[0].queue.VHost}, totalsQuery, &rows); err != nil {
-		return err
+	if err := c.Get(ctx, []string{"queues", vhost}, totalsQuery, &rows); err != nil {
+		return nil, err
 	}
 	listed := make(map[string]totalsRow, len(rows))
 	for _, row := range rows {
 		listed[row.Name] = row
+	}
+	return listed, nil
+}
+
+// addTotals takes the figures of one vhost.
+func (c *Client) addTotals(ctx context.Context, inVHost []*figures, byList bool) error {
+	if !byList && !slices.ContainsFunc(inVHost, needsList) {
+		return inParallel(ctx, inVHost, fewQueues, c.addOwnTotal)
+	}
+	listed, err := c.readTotals(ctx, inVHost[0].queue.VHost)
+	if err != nil {
+		return err
 	}
 	for _, f := range inVHost {
 		row, found := listed[f.queue.Name]

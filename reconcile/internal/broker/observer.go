@@ -113,6 +113,9 @@ func (o *Observer) Answer(ctx context.Context, observed *plan.Observed, question
 	var answering errgroup.Group
 	answering.Go(func() error { return r.answerLoads(ctx) })
 	answering.Go(func() error { return r.answerPublished(ctx) })
+	if questions[plan.AskSettled] != nil && r.outlasted(TickLag) {
+		observed.Settled.Set(topology.Ref{}, struct{}{})
+	}
 	for topic, answer := range atOnce {
 		if about := questions[topic]; len(about) > 0 {
 			r.answered.Store(true)

@@ -62,7 +62,7 @@ func (c *Client) OtherParameters(ctx context.Context, vhosts []string) ([]Parame
 
 // Version asks the AMQP port, which unlike the management API can tell without counting every queue.
 func (c *Client) Version(ctx context.Context, vhost string) (string, error) {
-	conn, err := c.dial(ctx, vhost)
+	conn, err := c.Dial(ctx, vhost, nil)
 	if err != nil {
 		return "", fmt.Errorf("reach the AMQP port; check AMQP_HOST and AMQP_PORT: %w", err)
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
+const whyNoRates = "the broker keeps no message rates; turn the metrics collector on, with a rates_mode other than none"
+
 // answerPublished says which exchanges have had a message in the last ten minutes.
 func (r *round) answerPublished(ctx context.Context) error {
 	exchanges := r.questions[plan.AskPublished]
@@ -27,7 +29,7 @@ func (r *round) answerPublished(ctx context.Context) error {
 			vhosts = append(vhosts, exchange.VHost)
 			r.observed.Published.Set(exchange, false)
 		} else {
-			r.observed.Published.Put(exchange, plan.Fact[bool]{Unknown: "the broker keeps no message rates; turn the metrics collector on, with a rates_mode other than none"})
+			r.observed.Published.Put(exchange, plan.Fact[bool]{Unknown: whyNoRates})
 		}
 	}
 	var mutex sync.Mutex
@@ -53,58 +55,60 @@ func (c *Client) countsPublishes(ctx context.Context) (bool, error) {
 	return !overview.Disabled && overview.RatesMode != "none", nil
 }
 
-// latelyPublishedTo compares each exchange's running count with its oldest sample.
-// It takes two calls, because with samples the broker also rounds the present count down to the last of them.
-func (c *Client) latelyPublishedTo(ctx context.Context, vhost string) (exchanges []string, err error) {
-	type row struct {
-		Name  string `json:"name"`
-		Stats struct {
-			Count   int64 `json:"publish_in"`
-			Details struct {
-				Samples []struct{ Sample int64 }
-			} `json:"publish_in_details"`
-		} `json:"message_stats"`
+type publishesRow struct {
+	Name  string `json:"name"`
+	Stats struct {
+		Count   int64 `json:"publish_in"`
+		Details struct {
+			Samples []struct{ Sample int64 }
+		} `json:"publish_in_details"`
+	} `json:"message_stats"`
+}
+
+// oldest is the count at the first sample.
+func (r publishesRow) oldest() int64 {
+	if samples := r.Stats.Details.Samples; len(samples) > 0 {
+		return samples[len(samples)-1].Sample
 	}
+	return 0
+}
+
+// readPublishes takes two calls, because with samples the broker also rounds the present count down to the last of them.
+func readPublishes[T publishesRow | []publishesRow](ctx context.Context, c *Client, path []string, samples string) (now, past T, err error) {
 	const columns = "columns=name,message_stats"
-	var now, past []row
-	path := []string{"exchanges", vhost}
-	if err := errors.Join(c.getStatistics(ctx, path, columns, &now), c.getStatistics(ctx, path, columns+"&msg_rates_age=540&msg_rates_incr=60", &past)); err != nil {
-		return nil, fmt.Errorf("read the statistics of the exchanges in vhost %s: %w", topology.Show(vhost), err)
+	if err = errors.Join(c.getStatistics(ctx, path, columns, &now), c.getStatistics(ctx, path, columns+samples, &past)); err != nil {
+		err = fmt.Errorf("read the statistics of the exchanges in vhost %s: %w", topology.Show(path[1]), err)
 	}
+	return now, past, err
+}
+
+// latelyPublishedTo compares each exchange's running count with its oldest sample.
+func (c *Client) latelyPublishedTo(ctx context.Context, vhost string) (exchanges []string, err error) {
+	now, past, err := readPublishes[[]publishesRow](ctx, c, []string{"exchanges", vhost}, "&msg_rates_age=540&msg_rates_incr=60")
 	oldest := map[string]int64{}
 	for _, exchange := range past {
-		if samples := exchange.Stats.Details.Samples; len(samples) > 0 {
-			oldest[exchange.Name] = samples[len(samples)-1].Sample
-		}
+		oldest[exchange.Name] = exchange.oldest()
 	}
 	for _, exchange := range now {
 		if exchange.Stats.Count != oldest[exchange.Name] {
 			exchanges = append(exchanges, exchange.Name)
 		}
 	}
-	return exchanges, nil
+	return exchanges, err
 }
 
-// Usage is empty where the broker keeps no statistics.
-func (c *Client) Usage(ctx context.Context, queue topology.Ref) (plan.Usage, error) {
-	var row struct {
-		Messages  int   `json:"messages"`
-		Bytes     int64 `json:"message_bytes"`
-		Consumers []struct {
-			Channel topology.Table `json:"channel_details"`
-		} `json:"consumer_details"`
+func (c *Client) answerDirect(ctx context.Context, observed *plan.Observed, vhosts []topology.Ref) error {
+	counting, err := c.countsPublishes(ctx)
+	if err != nil {
+		return err
 	}
-	err := c.getStatistics(ctx, []string{"queues", queue.VHost, queue.Name}, "", &row)
-	if err != nil && !IsNotFound(err) && !errors.Is(err, ErrUnaddressable) {
-		return plan.Usage{}, fmt.Errorf("read the statistics of %s: %w", queue, err)
-	}
-	usage := plan.Usage{Messages: row.Messages, Bytes: row.Bytes}
-	for _, consumer := range row.Consumers {
-		if user := consumer.Channel.Text("user"); user != "" {
-			usage.Consumers = append(usage.Consumers, user+"@"+consumer.Channel.Text("peer_host"))
+	return answerAll(ctx, &observed.Direct, vhosts, func(ctx context.Context, vhost topology.Ref) (fact plan.Fact[plan.DirectTraffic], err error) {
+		if !counting {
+			fact.Unknown = whyNoRates
+			return fact, nil
 		}
-	}
-	slices.Sort(usage.Consumers)
-	usage.Consumers = slices.Compact(usage.Consumers)
-	return usage, nil
+		now, past, err := readPublishes[publishesRow](ctx, c, []string{"exchanges", vhost.Name, "amq.default"}, "&msg_rates_age=60&msg_rates_incr=5")
+		fact.Value = plan.DirectTraffic{Ever: now.Stats.Count > 0, Lately: now.Stats.Count != past.oldest()}
+		return fact, err
+	})
 }

@@ -57,7 +57,8 @@ func (o Operation) stage() int {
 	return o.Object.Ref().Kind.Phase
 }
 
-func (o Operation) needsAMQP() bool { return plan.NeedsAMQP(o.Action, o.Object.Ref()) }
+// needsAMQP is true for a write that HTTP cannot make, whatever the transport.
+func (o Operation) needsAMQP() bool { return o.bindsVoid() || plan.NeedsAMQP(o.Action, o.Object.Ref()) }
 
 // bindsVoid is true where HTTP cannot stand in for AMQP: the management API refuses a null.
 func (o Operation) bindsVoid() bool {
@@ -103,7 +104,7 @@ func (c *Client) amqpVHosts(operations []Operation) map[string]bool {
 		if vhost := operation.Object.Info().VHost; operation.takesAMQP() && c.options.Transport != HTTP {
 			counts[vhost]++
 			pays := len(operations) >= proofPaysFrom && counts[vhost] >= connectionPaysFrom
-			chosen[vhost] = chosen[vhost] || pays || operation.needsAMQP() || c.options.Transport == AMQP
+			chosen[vhost] = chosen[vhost] || pays || c.options.Transport == AMQP
 		}
 	}
 	return chosen
@@ -237,7 +238,7 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 	if node := w.leaderFor(operation); node != "" && w.declareOn(ctx, node, operation.Object.(*topology.Queue)) == nil {
 		return nil
 	}
-	if vhost := operation.Object.Info().VHost; operation.bindsVoid() || operation.takesAMQP() && w.overAMQP[vhost] {
+	if vhost := operation.Object.Info().VHost; operation.takesAMQP() && (w.overAMQP[vhost] || operation.needsAMQP()) {
 		opened, err := w.writeLink(ctx, vhost)
 		if err == nil {
 			err = opened.use(ctx, func(channel *amqp.Channel) error { return operation.overAMQP(channel, false) })
@@ -247,7 +248,7 @@ func (w *writer) writeEitherWay(ctx context.Context, operation Operation) error 
 		} else if w.options.Transport == AMQP {
 			return err
 		}
-		if ctx.Err() != nil || operation.bindsVoid() {
+		if ctx.Err() != nil || operation.needsAMQP() {
 			return err
 		}
 		w.fallingBack.Do(func() { w.options.Logger.Warn("writing over HTTP, which is slower than AMQP", "cause", err) })

@@ -78,3 +78,13 @@ func (f InForce) KeepsDeadLetters() bool {
 	atLeastOnce := f.Get(topology.ArgDeadLetterStrategy).Text() == "at-least-once"
 	return atLeastOnce && f.RejectsWhenFull() && f.Get(topology.ArgDeadLetterExchange).Value != nil
 }
+
+// Federated reports whether the object may have a link to an upstream.
+func (f InForce) Federated() bool {
+	if exchange, ok := f.object.(*topology.Exchange); ok && exchange.Internal {
+		return false
+	}
+	return slices.ContainsFunc(f.Cases(), func(one InForce) bool {
+		return slices.ContainsFunc(FederationKeys, func(key string) bool { return one.Get(key).Value != nil })
+	})
+}

@@ -2,62 +2,57 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/sphere-rabbitmq/sprmq/internal/names"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// jobsOf gives, by vhost, the migrations that steps need. An unfinished one is finished before its subject is deleted.
-func (r *Run) jobsOf(steps []topology.Change) map[string][]*migrate.Job {
-	jobs, bySubject := map[string][]*migrate.Job{}, map[topology.Ref]*migrate.Job{}
-	for _, step := range steps {
-		finishes := isDeletion(step) && r.observed.Migrations.Unfinished[step.Target] != nil
-		if step.Action != topology.Replace && !finishes {
-			continue
-		}
-		job := &migrate.Job{To: step.To, Backlog: step.Load != nil && step.Load.Messages > 0}
-		if finishes {
-			job.To = step.From
-		}
-		jobs[step.Target.VHost] = append(jobs[step.Target.VHost], job)
-		bySubject[step.Target] = job
+// applyMigrating starts over where the broker itself has closed the connection for a fault of its own. That is a rerun like any other.
+func (r *Run) applyMigrating(ctx context.Context, steps []topology.Change) error {
+	const attemptsAtMost = 3
+	r.setOutcomes(steps)
+	vhosts := slices.Sorted(maps.Keys(r.jobsOf(steps)))
+	err := r.applyLocked(ctx, vhosts)
+	for attempt := 1; attempt < attemptsAtMost && messages.ReplyCode(err) == amqp.InternalError; attempt++ {
+		r.options.Log.Warn("resuming after a fault in the broker", "cause", err)
+		err = r.applyLocked(ctx, vhosts)
 	}
-	for _, step := range steps {
-		job := bySubject[topology.ExchangeRef(step.Target.VHost, step.Target.Name)]
-		switch {
-		case job == nil || step.Target.Kind != topology.KindBinding || step.Implied:
-		case step.Action == topology.Create:
-			job.Bind = append(job.Bind, step.To.(*topology.Binding))
-		default:
-			job.Unbind = append(job.Unbind, step.Target)
-		}
+	r.reportMigrations()
+	switch {
+	case migrate.IsRefusal(err):
+		return fmt.Errorf("%w: %w", ErrBlocked, err)
+	case err != nil && len(r.observed.Migrations.Unfinished) > 0:
+		return fmt.Errorf("%w; a migration is unfinished: its messages, and new ones, wait in the queues named %s* until apply runs again", err, names.MigrationPrefix)
 	}
-	return jobs
+	return err
 }
 
-// applyMigrating takes the locks in one order, and plans again: whoever held them may have changed anything.
-func (r *Run) applyMigrating(ctx context.Context, steps []topology.Change) error {
-	r.setOutcomes(steps)
-	options := migrate.Options{Client: r.client, Operator: r.observed.Operator, Patience: r.options.DrainTimeout, Log: r.options.Log}
-	for _, vhost := range slices.Sorted(maps.Keys(r.jobsOf(steps))) {
+// applyLocked takes the locks in one order, and plans again: whoever held them may have changed anything.
+func (r *Run) applyLocked(ctx context.Context, vhosts []string) error {
+	r.client.DropLinks()
+	options := messages.Options{Client: r.client, Operator: r.observed.Operator, Patience: r.options.DrainTimeout, Log: r.options.Log}
+	for _, vhost := range vhosts {
 		session, err := migrate.Open(ctx, options, vhost)
 		if err != nil {
 			return err
 		}
 		defer session.Close()
-		if err := session.Lock(ctx); err != nil {
-			return err
-		}
 		var done func()
 		ctx, done = session.During(ctx)
 		defer done()
 		r.sessions[vhost] = session
+		defer delete(r.sessions, vhost)
+		if err := r.endAbandonedPauses(ctx, vhost); err != nil { // the run that held the lock may have been killed meanwhile
+			return err
+		}
 	}
 	if err := r.observe(ctx); err != nil {
 		return err
@@ -66,25 +61,34 @@ func (r *Run) applyMigrating(ctx context.Context, steps []topology.Change) error
 	if err != nil {
 		return err
 	}
-	r.report.Changes = slices.Clone(steps) // what the other run has done is not this one's to report
-	if len(steps) == 0 {
-		return nil
+	if len(r.jobs) == 0 {
+		r.report.Changes = slices.Clone(steps) // what the other run has done is not this one's to report
 	}
-	err = r.apply(ctx, steps)
-	if _, refused := errors.AsType[*migrate.Refusal](err); refused {
-		return fmt.Errorf("%w: %w", ErrBlocked, err)
+	if len(steps) > 0 {
+		err = r.apply(ctx, steps)
 	}
-	if err != nil && len(r.observed.Migrations.Unfinished) > 0 {
-		return fmt.Errorf("%w; a migration is unfinished: its messages, and new ones, wait in the queues named %s* until apply runs again", err, names.MigrationPrefix)
+	if err != nil && !migrate.IsRefusal(err) {
+		return err
+	}
+	for _, vhost := range vhosts {
+		if absent := r.sessions[vhost].AwaitConsumers(ctx, r.jobsRunIn(vhost)); absent != nil {
+			return absent
+		}
 	}
 	return err
+}
+
+func (r *Run) endAbandonedPauses(ctx context.Context, lockedVHost string) error {
+	if !r.desired.Writes || !r.observed.Operator.Has("administrator") {
+		return nil
+	}
+	return r.client.EndAbandonedPauses(ctx, lockedVHost)
 }
 
 // build runs every step but the deletions. It has the broker try each new definition before it changes anything.
 func (r *Run) build(ctx context.Context, steps []topology.Change) error {
 	jobs := r.jobsOf(steps)
 	vhosts := slices.Sorted(maps.Keys(jobs))
-	withJobs := map[topology.Ref]bool{}
 	for _, vhost := range vhosts {
 		if r.sessions[vhost] == nil {
 			return fmt.Errorf("vhost %s has come to need a migration since this run began; run it again", topology.Show(vhost))
@@ -92,17 +96,14 @@ func (r *Run) build(ctx context.Context, steps []topology.Change) error {
 		if err := r.sessions[vhost].Prepare(ctx, rules.Survey(r.observed.Snapshot, vhost, r.desired.Topology), jobs[vhost]); err != nil {
 			return err
 		}
-		for _, job := range jobs[vhost] {
-			for _, binding := range job.Bind {
-				withJobs[binding.Ref()] = true
-			}
-		}
 	}
-	if err := r.create(ctx, slices.DeleteFunc(slices.Clone(steps), func(step topology.Change) bool { return withJobs[step.Target] })); err != nil {
+	first, afterSwaps := r.around(steps, jobs)
+	if err := r.create(ctx, first); err != nil {
 		return err
 	}
 	for _, vhost := range vhosts {
-		if err := r.sessions[vhost].Run(ctx, jobs[vhost]); err != nil {
+		r.noteJobs(jobs[vhost])
+		if err := r.sessions[vhost].Run(ctx, jobs[vhost], func(ctx context.Context) error { return r.create(ctx, afterSwaps[vhost]) }); err != nil {
 			return err
 		}
 	}

@@ -47,11 +47,14 @@ type Run struct {
 	// sessions hold the lock of each vhost in which the run migrates, and leased names those that it has locked to delete.
 	sessions map[string]*migrate.Session
 	leased   map[string]bool
+	// jobs are the migrations that have been run, by subject.
+	jobs map[topology.Ref]*migrate.Job
 }
 
 // New starts a run. It makes no call yet.
 func New(client *broker.Client, desired *plan.Desired, options Options) *Run {
 	r := &Run{options: options, client: client, desired: desired, sessions: map[string]*migrate.Session{}, leased: map[string]bool{}}
+	r.jobs = map[topology.Ref]*migrate.Job{}
 	r.observer = &broker.Observer{Client: client, Extent: extentOf(desired, options.ByName)}
 	if desired.Writes {
 		r.observer.WaitsFor = func(vhost string) bool { return r.sessions[vhost] == nil && !r.leased[vhost] }
@@ -76,6 +79,7 @@ func namedEnds(wanted *topology.Topology) (refs []topology.Ref) {
 	for _, object := range wanted.Objects() {
 		refs = append(refs, object.Ref())
 	}
+	refs = append(refs, plan.OldNames(wanted)...)
 	for _, retired := range wanted.Retired {
 		refs = append(refs, retired.Ref)
 	}
@@ -85,7 +89,8 @@ func namedEnds(wanted *topology.Topology) (refs []topology.Ref) {
 // Observed is the broker as it was last read.
 func (r *Run) Observed() *plan.Observed { return r.observed }
 
-// Plan reads the broker and decides. It writes nothing.
+// Plan reads the broker and decides. It writes nothing, except that a run which is going to write
+// first lets in the users whom a killed run left locked out, whatever its own plan comes to.
 func (r *Run) Plan(ctx context.Context) (*topology.Plan, error) {
 	if r.desired.Goal == plan.Destroy {
 		// Another team's policy or shovel is foreign too, though the file never mentions the kind.
@@ -97,6 +102,9 @@ func (r *Run) Plan(ctx context.Context) (*topology.Plan, error) {
 		extent.Scopes = slices.Concat(extent.Scopes, broker.Readable(operator, extent.VHosts, false))
 	}
 	if err := r.observe(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.endAbandonedPauses(ctx, ""); err != nil {
 		return nil, err
 	}
 	return r.decide(ctx)

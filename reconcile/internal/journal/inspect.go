@@ -14,6 +14,7 @@ type Unfinished struct {
 	Absent  bool
 	// Helpers are its queues and exchanges, the journal last.
 	Helpers []topology.Object
+	parts   Parts
 }
 
 // Stores are the helpers that hold messages.
@@ -29,7 +30,7 @@ func (u *Unfinished) Stores() (queues []*topology.Queue) {
 // Policies are the policies that the migration may have made.
 func (u *Unfinished) Policies() []topology.Object {
 	h := Helpers{u.Subject.Ref()}
-	return []topology.Object{&topology.Policy{Meta: h.Meta(), Name: h.Name(Shield)}, &topology.Policy{Meta: h.Meta(), Name: h.Name(Detour)}}
+	return []topology.Object{h.Policy(Shield), h.Policy(Detour)}
 }
 
 // State is what a broker's objects say of its migrations.
@@ -60,7 +61,7 @@ func Inspect(live *topology.Topology) State {
 	for journal := range topology.All[*topology.Exchange](live) {
 		if was := recorded(journal); was != nil {
 			absent := state.Settled.Add(was) == nil
-			found := &Unfinished{Subject: state.Settled.Get(was.Ref()), Absent: absent, Helpers: []topology.Object{journal}}
+			found := &Unfinished{Subject: state.Settled.Get(was.Ref()), Absent: absent, Helpers: []topology.Object{journal}, parts: Parts{}}
 			state.Unfinished[was.Ref()], byJournal[journal.Ref()] = found, was.Ref()
 			byFamily[family{journal.VHost, Helpers{was.Ref()}.Prefix()}] = found
 		}
@@ -70,7 +71,15 @@ func Inspect(live *topology.Topology) State {
 			continue
 		}
 		ref := object.Ref()
-		owner := byFamily[family{ref.VHost, ref.Name[:strings.LastIndex(ref.Name, ".")+1]}]
+		ownerOf := func(name string) *Unfinished {
+			return byFamily[family{ref.VHost, name[:strings.LastIndex(name, ".")+1]}]
+		}
+		owner := ownerOf(ref.Name)
+		for _, touched := range []*Unfinished{owner, ownerOf(ref.Destination)} {
+			if touched != nil {
+				touched.parts.Add(object)
+			}
+		}
 		switch binding, isBinding := object.(*topology.Binding); {
 		case isBinding:
 			if meant := meaning(binding, byJournal); !traced(meant) && meant.From() != meant.To() {

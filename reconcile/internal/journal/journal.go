@@ -26,11 +26,18 @@ const (
 	Hold   = "hold"   // exchange and queue: the backlog
 	Return = "return" // exchange: bound to the queue once messages have begun to go back
 	Probe  = "probe"  // queue: tries the new definition
-	Shield = "shield" // policy: keeps other policies off the helpers
+	Shield = "shield" // policy: keeps other policies off the helpers; CommonShield does so for all subjects
 
 	Twin   = "twin"   // exchange: routes in the subject's place
 	Detour = "detour" // policy: makes the twin the subject's alternate exchange
 	Catch  = "catch"  // exchange and queue: what went to an alternate exchange of the subject's own
+
+	// These serve a whole vhost.
+	CommonShield = Prefix + Shield
+	ValueProbe   = Prefix + Probe // exchange: tries the arguments of a binding
+
+	// StoresOfAQueue is how many helper queues hold the messages of one queue.
+	StoresOfAQueue = 2
 )
 
 var anyVersion = regexp.MustCompile("^" + regexp.QuoteMeta(names.MigrationPrefix) + `v\d+\.`)
@@ -63,6 +70,11 @@ func (h Helpers) Store(role string, queueType topology.QueueType) *topology.Queu
 		arguments[topology.ArgDeliveryLimit] = topology.NoDeliveryLimit
 	}
 	return &topology.Queue{Meta: h.Meta(), Name: h.Name(role), Type: queueType, Durable: true, Arguments: arguments}
+}
+
+// Policy names a helper policy.
+func (h Helpers) Policy(role string) *topology.Policy {
+	return &topology.Policy{Meta: h.Meta(), Name: h.Name(role)}
 }
 
 // Link binds a fanout helper to a queue.

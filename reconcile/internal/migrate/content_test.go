@@ -18,8 +18,8 @@ import (
 
 var everywhere = map[string]func(*testing.T, *testbroker.Broker){
 	"a bound queue changes its time to live": func(t *testing.T, b *testbroker.Broker) {
-		s := newSiteOn(t, b, jobs("ttl: 1h"))
-		s.holding(jobs("ttl: 2h")).converge()
+		s := newSiteOn(t, b, routed("ttl: 1h"))
+		s.holding(routed("ttl: 2h")).converge()
 		s.traffic("in", "k").fill(1).wantOnce("jobs")
 	},
 	"a bound exchange changes from fanout to topic": func(t *testing.T, b *testbroker.Broker) {
@@ -32,21 +32,21 @@ var everywhere = map[string]func(*testing.T, *testbroker.Broker){
 	},
 	"six messages keep all that they have": keepsContent,
 	"more than one window of messages": func(t *testing.T, b *testbroker.Broker) {
-		s := newSiteOn(t, b, jobs("type: quorum"))
+		s := newSiteOn(t, b, routed("type: quorum"))
 		tr := s.traffic("in", "k").fill(2500)
-		s.holding(jobs("type: quorum, ttl: 1h")).converge()
+		s.holding(routed("type: quorum, ttl: 1h")).converge()
 		tr.wantInOrder()
 	},
 	"one message that no statistics have seen": func(t *testing.T, b *testbroker.Broker) {
-		s := newSiteOn(t, b, jobs("type: quorum"))
+		s := newSiteOn(t, b, routed("type: quorum"))
 		tr := s.traffic("in", "k").fill(1)
-		s.holding(jobs("type: classic")).converge()
+		s.holding(routed("type: classic")).converge()
 		tr.wantOnce("jobs")
 	},
 	"a message that expires behind the gate": func(t *testing.T, b *testbroker.Broker) {
-		s := newSiteOn(t, b, jobs("ttl: 1h, deadLetter: {}"))
+		s := newSiteOn(t, b, routed("ttl: 1h, deadLetter: {}"))
 		channel := s.channel()
-		s.holding(jobs("ttl: 2h, deadLetter: {}")).onStep(func(step string) {
+		s.holding(routed("ttl: 2h, deadLetter: {}")).onStep(func(step string) {
 			if holdsAll(step, []string{"delete binding", "gate -> jobs"}) {
 				testbroker.Publish(t, channel, "in", "k", amqp.Publishing{Expiration: "1"})
 			}
@@ -82,7 +82,7 @@ func TestOnEachVersion(t *testing.T) {
 }
 
 func keepsContent(t *testing.T, b *testbroker.Broker) {
-	s := newSiteOn(t, b, jobs("type: classic")+"\nignore: [by-hand]")
+	s := newSiteOn(t, b, routed("type: classic")+"\nignore: [by-hand]")
 	channel := s.channel()
 	must(t, channel.ExchangeDeclare("by-hand", "headers", true, false, false, false, nil))
 	must(t, channel.QueueBind("jobs", "", "by-hand", false, amqp.Table{"tier": int32(2), "x-match": "all"}))
@@ -95,7 +95,7 @@ func keepsContent(t *testing.T, b *testbroker.Broker) {
 		})
 		testbroker.Publish(t, channel, "in", fmt.Sprint("key.", i), sent[i])
 	}
-	s.holding(jobs("type: quorum") + "\nignore: [by-hand]").converge()
+	s.holding(routed("type: quorum") + "\nignore: [by-hand]").converge()
 
 	got := s.take("jobs")
 	if len(got) != len(sent) {
@@ -124,26 +124,29 @@ func keepsContent(t *testing.T, b *testbroker.Broker) {
 
 func keepsOneConsumerInOrder(t *testing.T, b *testbroker.Broker) {
 	const single = "arguments: {x-single-active-consumer: true}, type: quorum, ttl: "
-	s := newSiteOn(t, b, jobs(single+"1h"))
+	s := newSiteOn(t, b, routed(single+"1h"))
 	tr, channel := s.traffic("in", "k").fill(300), s.channel()
 	must(t, channel.Qos(5, 0, false))
 	deliveries, err := channel.Consume("jobs", "", false, false, false, false, nil)
 	must(t, err)
-	handled, migrated := make(chan string, 600), make(chan struct{})
+	handled, swapped := make(chan string, 600), make(chan struct{})
 	go func() {
 		for d := range deliveries {
 			time.Sleep(10 * time.Millisecond)
 			handled <- string(d.Body)
 			_ = d.Ack(false)
 		}
-		<-migrated // it was cancelled, as it is unless the broker finds the new queue in time
+		<-swapped // it was cancelled, as it is unless the broker finds the new queue in time
 		again, _ := channel.Consume("jobs", "", true, false, false, false, nil)
 		for d := range again {
 			handled <- string(d.Body)
 		}
 	}()
-	s.holding(jobs(single + "2h")).converge()
-	close(migrated)
+	s.holding(routed(single + "2h")).onStep(func(step string) {
+		if holdsAll(step, []string{"create binding", "return -> jobs"}) {
+			close(swapped)
+		}
+	}).converge()
 	var bodies []string
 	testbroker.Eventually(t, "all are handled", func() bool {
 		for len(handled) > 0 {
@@ -185,7 +188,7 @@ func TestDeadLettersKeepComing(t *testing.T) {
 					time.Sleep(500 * time.Millisecond)
 				}
 			})
-			s.run(reconcile.Plan, nil, "pauses what dead-letters into it: waiting")
+			s.run(reconcile.Plan, nil, "Resting:[waiting]")
 			s.converge()
 			tr.stop()
 			channel := s.channel()
@@ -220,7 +223,7 @@ func TestAdoptsDotNetWiring(t *testing.T) {
 	dead := s.traffic("jobs.dlx", "jobs").fill(20)
 	retrying := s.traffic("jobs.retry", "jobs.retry.step1").fill(30).start(1, 10*time.Millisecond)
 
-	s = s.holding(jobs("type: quorum, deadLetter: {}, retry: {steps: [{delay: 500ms}, {delay: 1s}]}"))
+	s = s.holding(routed("type: quorum, deadLetter: {}, retry: {steps: [{delay: 500ms}, {delay: 1s}]}"))
 	s.converge()
 	s.run(reconcile.Drift, nil)
 	retrying.stop()
@@ -243,7 +246,8 @@ func TestUnusualQueues(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, jobs(c.from))
+			s := newSite(t, routed(c.from))
+			leave := func() {}
 			if c.exclusive {
 				channel := s.channel()
 				must(t, channel.Qos(1, 0, false))
@@ -252,11 +256,18 @@ func TestUnusualQueues(t *testing.T) {
 				s = s.onStep(func(step string) {
 					if holdsAll(step, []string{"move", "from jobs"}) {
 						_ = channel.Close()
+					} else if holdsAll(step, []string{"create binding", "return -> jobs"}) {
+						again := s.channel()
+						must(t, again.Qos(1, 0, false))
+						_, err := again.Consume("jobs", "", false, true, false, false, nil)
+						must(t, err)
+						leave = func() { must(t, again.Close()) }
 					}
 				})
 			}
 			tr := s.traffic("in", "k").fill(100)
-			s.holding(jobs(c.to)).converge()
+			s.holding(routed(c.to)).converge()
+			leave()
 			tr.wantOnce("jobs")
 		})
 	}

@@ -1,135 +1,120 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
-	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// ripening is how long a new quorum queue takes to be found again after a crash of its broker.
-const ripening = 1200 * time.Millisecond
-
-// gated is a queue whose traffic goes through a gate. Every step may be run
-// again from any state that an interruption leaves.
+// gated is a queue whose traffic goes through a gate. Every phase may be run again from any state that an interruption leaves.
 type gated struct {
-	*Session
-	journal.Helpers
-	site *rules.Site
-	// queue is as the broker has it now, and wanted as it should be. For a feeder they are alike.
-	queue, wanted *topology.Queue
-	// idle is set where it had neither messages nor consumers, and consumed where it had the latter.
-	idle, consumed bool
-	// returning is set once messages have begun to go back: those in the queue are then older than those on hold.
-	returning bool
-	ripeAt    time.Time
-	started   time.Time
-	returned  int
+	*subject
+	// home is the queue that the messages belong in now, and wanted the one that they should end in. For a feeder they are alike.
+	home, wanted *topology.Queue
+	// backlog counts the messages that were ready at the first look. Any that follow them have arrived during the run.
+	backlog int
+	looked  bool
+	// consumers is the most that the queue was seen to have.
+	consumers int
+	// declared is when a quorum queue was made that will be given messages: a helper, and later the new queue.
+	declared time.Time
+	started  time.Time
 	// heldBytes counts what this run has put on hold.
 	heldBytes int64
+	// swapped is set once this run has replaced the queue.
+	swapped bool
 	// lost counts the messages that went with the old queue.
 	lost int
 }
 
-func (g *gated) differs() bool { return differ(g.queue, g.wanted) }
-
-func differ(from, to topology.Object) bool {
-	return len(topology.DiffFields(from.Fields(), to.Fields())) > 0
+func (s *Session) gated(site *rules.Site, job *Job) *gated {
+	g := &gated{subject: s.subject(site, job), wanted: job.To.(*topology.Queue), started: time.Now()}
+	g.home = g.current().(*topology.Queue)
+	if unfinished := site.Unfinished[job.Subject]; unfinished != nil {
+		if unfinished.Absent { // its old name has gone
+			g.home = g.wanted
+		}
+		if g.home.Type == topology.Quorum {
+			g.declared = time.Now()
+		}
+	}
+	return g
 }
+
+// feeder rests, and stays as it is.
+func (s *Session) feeder(site *rules.Site, queue *topology.Queue) *gated {
+	return s.gated(site, &Job{Subject: queue.Ref(), To: queue, Migration: &topology.Migration{}})
+}
+
+func (g *gated) differs() bool { return rules.Differ(g.home, g.wanted) }
+
+// returning reports whether messages have begun to go back. Those in the queue are then older than those on hold.
+func (g *gated) returning() bool { return g.parts.Has(g.Link(journal.Return, g.home.Name)) }
 
 func (g *gated) gate() *topology.Exchange {
 	gate := g.Fanout(journal.Gate)
-	gate.Internal, gate.Arguments = true, journal.Record(g.queue).With(topology.Table{topology.ArgAlternateExchange: topology.Text(g.Name(journal.Inflow))})
+	gate.Internal = true
+	gate.Arguments = journal.Record(g.current()).With(topology.Table{topology.ArgAlternateExchange: topology.Text(g.Name(journal.Inflow))})
 	return gate
 }
 
-// probe has the broker judge the new definition, and this user's right to the old queue.
-func (g *gated) probe(ctx context.Context) error {
-	trial := *g.wanted
-	trial.Name = g.Name(journal.Probe)
-	if err := g.perform(ctx, broker.Operation{Action: topology.Create, Object: g.queue}); replyCode(err) == amqp.AccessRefused {
+// build makes the helpers that are missing. They are as safe as the old queue was, and no safer.
+func (g *gated) build(ctx context.Context) error {
+	if err := g.createMissing(ctx, g.gate()); err != nil {
+		return g.missingRight(g.Subject, err)
+	}
+	if err := g.shield(ctx); err != nil {
 		return err
 	}
-	var marker []*topology.Exchange
-	if g.site.Unfinished[g.Subject] == nil {
-		marker = append(marker, g.gate())
+	storeType := rules.StoreType(g.home)
+	helpers := g.Scaffold(storeType)
+	if !g.parts.Has(g.Spill()) {
+		helpers = append(helpers, g.Link(journal.Gate, g.home.Name), g.Spill())
 	}
-	if err := write(ctx, g.Session, topology.Create, marker...); err != nil {
-		return err
+	err := g.createMissing(ctx, helpers...)
+	if storeType == topology.Quorum {
+		g.declared = time.Now()
 	}
-	verdict := cmp.Or(write(ctx, g.Session, topology.Delete, &trial), write(ctx, g.Session, topology.Create, &trial))
-	if err := write(ctx, g.Session, topology.Delete, &trial); err != nil {
-		return cmp.Or(verdict, err)
-	}
-	return cmp.Or(verdict, write(ctx, g.Session, topology.Delete, marker...))
+	return g.missingRight(g.Subject, err)
 }
 
-// build makes the helpers that are missing. The gate is opened before the
-// inflow queue is bound, so a shut gate with that binding was shut on purpose.
-func (g *gated) build(ctx context.Context) error {
-	g.started = time.Now()
-	state, err := g.look(g.queue.Name)
-	if err != nil {
+// takeBaseline needs the queue to be without our mover, whose deliveries no count would show.
+func (g *gated) takeBaseline() error {
+	state, err := g.Look(g.home.Name)
+	g.backlog, g.consumers, g.looked = state.Messages, max(g.consumers, state.Consumers), true
+	return err
+}
+
+func (g *gated) readyToShut(ctx context.Context) error {
+	if err := g.takeBaseline(); err != nil {
 		return err
 	}
-	g.idle, g.consumed = state.Messages+state.Consumers == 0, state.Consumers > 0
-	storeType := topology.Classic
-	if !g.idle && (g.queue.Type == topology.Quorum || g.wanted.Type == topology.Quorum) {
-		storeType = topology.Quorum
-	}
-	inflow := g.Store(journal.Inflow, storeType)
-	inflow.Arguments[topology.ArgDeadLetterExchange] = topology.Text(g.Name(journal.Hold)) // a message's own time to live runs here too
-	if storeType == topology.Quorum {
-		inflow.Arguments[topology.ArgDeadLetterStrategy] = topology.Text("at-least-once")
-	}
-	objects := []topology.Object{g.gate()}
-	for _, shield := range g.site.Shield(g.Helpers) {
-		objects = append(objects, shield)
-	}
-	objects = append(objects, g.Store(journal.Hold, storeType), inflow, g.Fanout(journal.Hold), g.Fanout(journal.Inflow), g.Fanout(journal.Return), g.Link(journal.Hold, g.Name(journal.Hold)))
-	if spill := g.Link(journal.Inflow, inflow.Name); g.site.Live.Get(spill.Ref()) == nil {
-		objects = append(objects, g.Link(journal.Gate, g.queue.Name), spill)
-	}
-	objects = slices.DeleteFunc(objects, func(object topology.Object) bool { return g.site.Live.Get(object.Ref()) != nil })
-	if err := write(ctx, g.Session, topology.Create, objects...); err != nil {
+	if _, err := g.divert(ctx); err != nil {
 		return err
 	}
-	g.returning = g.site.Live.Get(g.Link(journal.Return, g.queue.Name).Ref()) != nil
-	if storeType == topology.Quorum || g.queue.Type == topology.Quorum && g.site.Unfinished[g.Subject] != nil {
-		g.ripeAt = time.Now().Add(ripening)
-	}
-	return nil
+	return g.ripening.await(ctx, g.declared)
 }
 
 // divert leads the queue's bindings through the gate, and says whether there were any.
 // The broker gives a queue one copy however many paths reach it.
 func (g *gated) divert(ctx context.Context) (bool, error) {
-	direct, err := g.Client.BindingsTo(ctx, g.Subject)
+	direct, err := g.bindingsTo(ctx, g.Subject)
 	if err != nil {
 		return false, err
 	}
 	direct = slices.DeleteFunc(direct, func(binding *topology.Binding) bool { return strings.HasPrefix(binding.Exchange, g.Prefix()) })
-	return len(direct) > 0, g.rebind(ctx, journal.Moved(direct, journal.LeadingTo, g.Journal()), direct)
+	return len(direct) > 0, g.missingRight(g.Subject, g.rebind(ctx, journal.Moved(direct, journal.LeadingTo, g.Journal()), direct))
 }
 
 // shut turns all routed traffic to the inflow queue, in one step.
 func (g *gated) shut(ctx context.Context) error {
-	if _, err := g.divert(ctx); err != nil {
-		return err
-	}
-	if err := sleep.For(ctx, time.Until(g.ripeAt)); err != nil {
-		return err
-	}
-	return g.rebind(ctx, nil, []*topology.Binding{g.Link(journal.Gate, g.queue.Name)})
+	return g.rebind(ctx, nil, []*topology.Binding{g.Link(journal.Gate, g.home.Name)})
 }
 
 // swap replaces the queue, which must have been proven empty.
@@ -137,11 +122,74 @@ func (g *gated) swap(ctx context.Context) (err error) {
 	if !g.differs() {
 		return nil
 	}
-	if g.lost, err = g.replace(ctx, g.queue, g.wanted); err != nil {
+	if g.lost, err = g.replace(ctx, g.home, g.wanted); err != nil {
 		return err
 	}
-	if g.queue, g.returning = g.wanted, true; g.queue.Type == topology.Quorum {
-		g.ripeAt = time.Now().Add(ripening)
+	g.home, g.swapped, g.declared = g.wanted, true, time.Time{}
+	if g.home.Type == topology.Quorum {
+		g.declared = time.Now()
 	}
+	if !g.job.renames() {
+		g.job.cancelled = g.consumers
+	}
+	return g.wave.noteSwap(ctx)
+}
+
+// restoreBindings leads the gate's bindings to the queue itself.
+func (g *gated) restoreBindings(ctx context.Context) error {
+	diverted, err := g.bindingsTo(ctx, g.Journal())
+	if err != nil {
+		return err
+	}
+	if err := g.rebind(ctx, journal.Moved(diverted, journal.LeadingTo, g.home.Ref()), diverted); err != nil {
+		return err
+	}
+	g.parts.RemoveBindings(g.IsDiverted) // any that went with their exchange meanwhile
+	return nil
+}
+
+// cleanUp looks once more for a binding that came late, and for a message that was slow to arrive.
+func (g *gated) cleanUp(ctx context.Context) error {
+	if err := g.restoreBindings(ctx); err != nil {
+		return err
+	}
+	var helpers []topology.Object
+	for _, role := range []string{journal.Inflow, journal.Hold} {
+		store := g.Store(role, topology.Classic)
+		if g.parts.Has(store) {
+			if err := g.empty(ctx, role); err != nil {
+				return err
+			}
+		}
+		helpers = append(helpers, store, g.Fanout(role))
+	}
+	helpers = append(helpers, g.Fanout(journal.Return), g.Store(journal.Probe, topology.Classic))
+	helpers = slices.DeleteFunc(helpers, func(helper topology.Object) bool { return !g.parts.Has(helper) })
+	if g.site.Unfinished[g.Subject] != nil && g.Operator.Has("policymaker") {
+		helpers = append(helpers, g.Policy(journal.Shield))
+	}
+	if err := g.delete(ctx, helpers...); err != nil {
+		return err
+	}
+	if err := g.leaveWave(ctx); err != nil {
+		return err
+	}
+	return g.delete(ctx, g.gate())
+}
+
+func (g *gated) noteMoved(count int) {
+	if g.job.Moved != nil {
+		count += *g.job.Moved
+	}
+	g.job.Moved = &count
+}
+
+func (g *gated) report(context.Context) error {
+	g.noteMoved(0)
+	if g.lost > 0 {
+		return fmt.Errorf("%s was replaced, but lost %s that came through the default exchange as it was deleted; have their publisher send them again",
+			g.Subject, topology.Count(g.lost, "message"))
+	}
+	g.Log.Info("messages are back in the queue", "queue", g.home.Name, "moved", *g.job.Moved, "took", time.Since(g.started).Round(time.Millisecond).String())
 	return nil
 }

@@ -12,9 +12,9 @@ import (
 
 func TestClassicToQuorumAndBackUnderLoad(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("type: classic"))
+	s := newSite(t, routed("type: classic"))
 	tr := s.traffic("in", "a.b").fill(20_000).start(4, 4*time.Millisecond)
-	s.holding(jobs("type: quorum")).converge()
+	s.holding(routed("type: quorum")).converge()
 	s.converge()
 	if result := tr.wantOnce("jobs"); result.late*100 >= result.confirmed {
 		t.Errorf("1%% or more out of order: %+v", result)
@@ -23,7 +23,7 @@ func TestClassicToQuorumAndBackUnderLoad(t *testing.T) {
 
 func TestSubscribersCarryOn(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("type: classic, retry: [1s]"))
+	s := newSite(t, routed("type: classic, retry: [1s]"))
 	tr := s.traffic("in", "a.b").fill(2000).start(2, 10*time.Millisecond)
 	var mutex sync.Mutex
 	var handled []string
@@ -39,7 +39,7 @@ func TestSubscribersCarryOn(t *testing.T) {
 			return nil
 		})
 	}()
-	s.holding(jobs("type: quorum, retry: [1s]")).converge()
+	s.holding(routed("type: quorum, retry: [1s]")).converge()
 	s.converge()
 	tr.stop()
 	testbroker.Eventually(t, "every message is handled", func() bool {

@@ -61,6 +61,9 @@ func jobs(keys string) string {
 	return "exchanges: [{name: in}]\nqueues: [{name: jobs, bindings: [{exchange: in, routingKey: '#'}], " + keys + "}]"
 }
 
+// routed is jobs with the file's word on the default exchange, which spares the run its wait for the statistics.
+func routed(keys string) string { return jobs("directPublishers: false, " + keys) }
+
 type verb func(context.Context, reconcile.Options) (*reconcile.Result, error)
 
 // run fails the test unless the verb's error is want, and it or a blocker holds every one of words.
@@ -70,7 +73,10 @@ func (s site) run(do verb, want error, words ...string) *reconcile.Result {
 	lines := []string{fmt.Sprint(err, result.Diagnostics)}
 	for _, plan := range result.Plans {
 		for _, change := range plan.Changes {
-			lines = append(lines, fmt.Sprintf("%s %s %s %v", change.Action, change.Target, change.Why, change.Blocked))
+			lines = append(lines, fmt.Sprintf("%s %s %s %v", change.Action, change.Target, change.Why, change.Blockers()))
+			if migration := change.Migration; migration != nil {
+				lines = append(lines, fmt.Sprintf("%+v", *migration))
+			}
 		}
 		lines = append(lines, plan.Notes...)
 	}

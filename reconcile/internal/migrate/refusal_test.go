@@ -13,6 +13,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/broker"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -49,12 +50,12 @@ func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, jobs(c.from))
+			s := newSite(t, routed(c.from))
 			if c.policy != "" {
 				s.policy(c.policies, "p", c.policy)
 			}
 			tr := s.traffic("in", "k").fill(10)
-			s.holding(jobs(c.to)).untouched().run(reconcile.Apply, reconcile.ErrBlocked, c.want)
+			s.holding(routed(c.to)).untouched().run(reconcile.Apply, reconcile.ErrBlocked, c.want)
 			s.converge()
 			if c.from != "type: stream" {
 				tr.wantInOrder()
@@ -65,18 +66,18 @@ func TestRefusedBeforeTouchingTheQueue(t *testing.T) {
 
 func TestAPolicyThatTheBrokerSkipsHidesNoLimit(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("type: classic"))
+	s := newSite(t, routed("type: classic"))
 	s.policy("policies", "lazy", `{"pattern":".*","priority":9,"definition":{"queue-mode":"lazy"}}`)
 	s.policy("policies", "short", `{"pattern":"^jobs$","apply-to":"quorum_queues","definition":{"max-length":10}}`)
 	tr := s.traffic("in", "k").fill(100)
-	s.holding(jobs("type: quorum")).untouched().run(reconcile.Apply, reconcile.ErrBlocked, "length limit of 10")
+	s.holding(routed("type: quorum")).untouched().run(reconcile.Apply, reconcile.ErrBlocked, "length limit of 10")
 	tr.wantInOrder()
 }
 
 // The linter knows most of what a broker refuses, so this goes to the library past it.
 func TestBrokerRefusesTheNewArguments(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h")).untouched()
+	s := newSite(t, routed("ttl: 1h")).untouched()
 	tr := s.traffic("in", "k").fill(10)
 	endpoint, err := s.Connection.Resolve(rmq.Config{})
 	must(t, err)
@@ -85,13 +86,13 @@ func TestBrokerRefusesTheNewArguments(t *testing.T) {
 	live, err := client.Read(t.Context(), broker.Extent{VHosts: []string{s.vhost}})
 	must(t, err)
 	place := rules.Survey(live, s.vhost, &topology.Topology{})
-	session, err := migrate.Open(t.Context(), migrate.Options{Client: client, Operator: live.Operator, Log: s.Logger}, s.vhost)
+	session, err := migrate.Open(t.Context(), messages.Options{Client: client, Operator: live.Operator, Log: s.Logger}, s.vhost)
 	must(t, err)
 	defer session.Close()
 
 	sleepy := *live.Queue(s.vhost, "jobs")
 	sleepy.Arguments = topology.Table{"x-queue-mode": topology.Text("sleepy")}
-	err = session.Prepare(t.Context(), place, []*migrate.Job{{To: &sleepy}})
+	err = session.Prepare(t.Context(), place, []*migrate.Job{{Subject: sleepy.Ref(), To: &sleepy}})
 	if refusal, ok := errors.AsType[*migrate.Refusal](err); !ok || !strings.Contains(refusal.Reason, "x-queue-mode") {
 		t.Fatalf("got %v", err)
 	}
@@ -101,9 +102,9 @@ func TestBrokerRefusesTheNewArguments(t *testing.T) {
 
 func TestBacklogOverAByteLimitGoesBack(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h"))
+	s := newSite(t, routed("ttl: 1h"))
 	tr := s.traffic("in", "k").fill(100)
-	s.holding(jobs("arguments: {x-max-length-bytes: 100}")).run(reconcile.Apply, reconcile.ErrBlocked, "limit of 100 bytes")
+	s.holding(routed("arguments: {x-max-length-bytes: 100}")).run(reconcile.Apply, reconcile.ErrBlocked, "limit of 100 bytes")
 	s.wantNoHelpers()
 	s.run(reconcile.Drift, nil)
 	tr.wantInOrder()
@@ -114,15 +115,15 @@ func TestQueueThatNeverFallsQuiet(t *testing.T) {
 	for _, kind := range []string{"classic", "quorum"} {
 		prepare := func(t *testing.T) (old, changed site) {
 			t.Parallel()
-			old = newSite(t, jobs("ttl: 1h, type: "+kind))
-			changed = old.holding(jobs("ttl: 2h, type: " + kind))
+			old = newSite(t, routed("ttl: 1h, type: "+kind))
+			changed = old.holding(routed("ttl: 2h, type: " + kind))
 			changed.DrainTimeout = 3 * time.Second
 			return old, changed
 		}
 		t.Run(kind+" with a publisher on the default exchange", func(t *testing.T) {
 			old, changed := prepare(t)
 			tr := old.traffic("", "jobs").fill(100).start(1, 50*time.Millisecond)
-			changed.run(reconcile.Apply, reconcile.ErrBlocked, "did not fall quiet", "default exchange")
+			changed.run(reconcile.Apply, reconcile.ErrBlocked, "default exchange")
 			old.wantNoHelpers()
 			old.run(reconcile.Drift, nil)
 			tr.wantOnce("jobs")
@@ -151,9 +152,9 @@ func TestMessageAtTheLastMoment(t *testing.T) {
 	t.Parallel()
 	arriving := func(t *testing.T, kind string, count int) (site, *traffic) {
 		t.Parallel()
-		old := newSite(t, jobs("ttl: 1h, type: "+kind))
+		old := newSite(t, routed("ttl: 1h, type: "+kind))
 		tr := old.traffic("", "jobs")
-		return old.holding(jobs("ttl: 2h, type: " + kind)).onStep(func(step string) {
+		return old.holding(routed("ttl: 2h, type: " + kind)).onStep(func(step string) {
 			if tr.backlog == 0 && strings.HasPrefix(step, "prove") {
 				tr.fill(count)
 			}
@@ -162,7 +163,8 @@ func TestMessageAtTheLastMoment(t *testing.T) {
 	for _, kind := range []string{"classic", "quorum"} {
 		t.Run("is kept from a "+kind+" queue", func(t *testing.T) {
 			changed, tr := arriving(t, kind, 500)
-			changed.converge()
+			changed.run(reconcile.Apply, map[string]error{"classic": reconcile.ErrBlocked}[kind]) // only a classic queue can refuse to go
+			changed.wantNoHelpers()
 			tr.wantInOrder()
 		})
 	}
@@ -178,19 +180,19 @@ func TestMessageAtTheLastMoment(t *testing.T) {
 
 func TestPoliciesKeepOffTheHelpers(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h"))
+	s := newSite(t, routed("ttl: 1h"))
 	s.policy("policies", "all", `{"pattern":".*","definition":{"message-ttl":1,"max-length":3}}`)
 	s.policy("policies", "ours", `{"pattern":"^jobs$","priority":5,"definition":{"max-length":1000}}`)
 	tr := s.traffic("in", "k").fill(100).start(1, 50*time.Millisecond)
-	s.holding(jobs("ttl: 2h")).converge()
+	s.holding(routed("ttl: 2h")).converge()
 	tr.wantOnce("jobs")
 }
 
 func TestFullQueueLosesNothing(t *testing.T) {
 	t.Parallel()
-	old := newSite(t, jobs("ttl: 1h"))
+	old := newSite(t, routed("ttl: 1h"))
 	tr := old.traffic("in", "k").fill(8)
-	small := old.holding(jobs("arguments: {x-max-length: 10, x-overflow: reject-publish}")).onStep(func(step string) {
+	small := old.holding(routed("arguments: {x-max-length: 10, x-overflow: reject-publish}")).onStep(func(step string) {
 		if strings.HasPrefix(step, "delete queue jobs") {
 			tr.fill(7)
 		}
@@ -199,33 +201,33 @@ func TestFullQueueLosesNothing(t *testing.T) {
 	if _, err := reconcile.Apply(t.Context(), small.Options); err == nil || !holdsAll(err.Error(), []string{"at its length limit", "unfinished"}) {
 		t.Fatalf("got %v", err)
 	}
-	old.holding(jobs("arguments: {x-max-length: 20, x-overflow: reject-publish}")).converge()
+	old.holding(routed("arguments: {x-max-length: 20, x-overflow: reject-publish}")).converge()
 	tr.wantInOrder()
 }
 
 func TestExchangeRefusals(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h"))
+	s := newSite(t, routed("ttl: 1h"))
 	tr := s.traffic("in", "k").fill(1).start(1, 5*time.Millisecond)
 
 	hashed := s.holding("exchanges: [{name: in, type: x-consistent-hash}]\nqueues: [{name: jobs, ttl: 1h}]")
 	hashed.run(reconcile.Apply, reconcile.ErrBlocked, "the new type does not take its bindings")
 
-	humble := s.holding(strings.Replace(jobs("ttl: 1h"), "name: in", "name: in, type: fanout", 1))
+	humble := s.holding(strings.Replace(routed("ttl: 1h"), "name: in", "name: in, type: fanout", 1))
 	humble.Connection = s.broker.User(t, s.vhost, testbroker.Access{Tags: "management", Configure: ".*", Write: ".*", Read: ".*"})
 	humble.run(reconcile.Apply, reconcile.ErrBlocked, "policymaker")
 
 	// The same user may migrate a queue.
-	humble.holding(jobs("ttl: 2h")).converge()
+	humble.holding(routed("ttl: 2h")).converge()
 	tr.wantOnce("jobs")
 }
 
 func TestAlarmAndRestart(t *testing.T) {
 	t.Parallel()
 	b := testbroker.Start(t, testbroker.Options{Plugins: []string{"rabbitmq_management"}})
-	s := newSiteOn(t, b, jobs("type: classic"))
+	s := newSiteOn(t, b, routed("type: classic"))
 	tr := s.traffic("in", "k").fill(5000)
-	s = s.holding(jobs("type: quorum"))
+	s = s.holding(routed("type: quorum"))
 
 	_, err := b.Control("set_vm_memory_high_watermark", "0")
 	must(t, err)

@@ -56,7 +56,7 @@ func (s site) wantReported() {
 		return
 	}
 	s.Prune = true
-	if plan := s.run(reconcile.Drift, reconcile.ErrDrift, "its migration is unfinished").Plans[0]; len(plan.Changes) != 1 {
+	if plan := s.run(reconcile.Drift, reconcile.ErrDrift, "Unfinished:true").Plans[0]; len(plan.Changes) != 1 {
 		s.t.Fatalf("want one change, got %+v", plan.Changes)
 	}
 }
@@ -64,9 +64,9 @@ func (s site) wantReported() {
 func TestQueueResumesAfterEveryStep(t *testing.T) {
 	t.Parallel()
 	afterEveryStep(t, func(t *testing.T, n int, stop func(string) bool) {
-		old := newSite(t, jobs("ttl: 1h"))
+		old := newSite(t, routed("ttl: 1h"))
 		tr := old.traffic("in", "k").fill(40).start(1, 100*time.Millisecond)
-		changed := old.holding(jobs("ttl: 2h"))
+		changed := old.holding(routed("ttl: 2h"))
 		changed.interrupt(stop)
 		next := []site{changed, old}[n%2] // the file may have changed back
 		next.wantReported()
@@ -100,9 +100,9 @@ func TestOrderSurvivesAChangeOfMind(t *testing.T) {
 	for name, step := range map[string][]string{"while the backlog is on hold": {"move", "from jobs"}, "while it goes back": {"create binding", "return -> jobs"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			old := newSite(t, jobs("ttl: 1h"))
+			old := newSite(t, routed("ttl: 1h"))
 			tr := old.traffic("in", "k").fill(300)
-			old.holding(jobs("ttl: 2h")).interruptAt(step...)
+			old.holding(routed("ttl: 2h")).interruptAt(step...)
 			tr.fill(50)
 			old.converge()
 			if result := tr.wantAll("jobs"); result.late > 0 {
@@ -114,9 +114,9 @@ func TestOrderSurvivesAChangeOfMind(t *testing.T) {
 
 func TestKilledProcess(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("type: classic"))
+	s := newSite(t, routed("type: classic"))
 	tr := s.traffic("in", "k").fill(6000).start(2, 10*time.Millisecond)
-	s = s.holding(jobs("type: quorum"))
+	s = s.holding(routed("type: quorum"))
 	// Each run is killed as soon as it has begun to move messages one way.
 	for _, filling := range []string{"hold", "jobs"} {
 		child := exec.Command(os.Args[0])
@@ -145,9 +145,9 @@ func TestKilledProcess(t *testing.T) {
 
 func TestRunsTakeTurns(t *testing.T) {
 	t.Parallel()
-	old := newSite(t, jobs("ttl: 1h"))
+	old := newSite(t, routed("ttl: 1h"))
 	tr := old.traffic("in", "k").fill(200).start(1, 10*time.Millisecond)
-	changed := old.holding(jobs("ttl: 2h"))
+	changed := old.holding(routed("ttl: 2h"))
 	// This one may not migrate, and would prune the helpers and restore the bindings if it could.
 	bystander := changed
 	bystander.Migrate, bystander.Prune, bystander.AllowDestructive = false, true, true
@@ -173,10 +173,10 @@ func TestRunsTakeTurns(t *testing.T) {
 
 func TestSimultaneousRunsMigrateOnce(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h"))
+	s := newSite(t, routed("ttl: 1h"))
 	tr := s.traffic("in", "k").fill(200)
 	swaps := 0
-	s = s.holding(jobs("ttl: 2h")).onStep(func(step string) {
+	s = s.holding(routed("ttl: 2h")).onStep(func(step string) {
 		if strings.HasPrefix(step, "delete queue jobs") {
 			swaps++
 		}
@@ -198,9 +198,9 @@ func TestSimultaneousRunsMigrateOnce(t *testing.T) {
 
 func TestLosingTheLockStopsTheRun(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, jobs("ttl: 1h"))
+	s := newSite(t, routed("ttl: 1h"))
 	tr := s.traffic("in", "k").fill(200)
-	s = s.holding(jobs("ttl: 2h"))
+	s = s.holding(routed("ttl: 2h"))
 	proxy := testbroker.StartProxy(t, s.broker.AMQPPort)
 	cut := s.onStep(func(step string) {
 		if holdsAll(step, []string{"move", "from jobs"}) {
@@ -211,23 +211,23 @@ func TestLosingTheLockStopsTheRun(t *testing.T) {
 	if _, err := reconcile.Apply(t.Context(), cut.Options); err == nil || !holdsAll(err.Error(), []string{"lost the connection", "unfinished"}) {
 		t.Fatalf("got %v", err)
 	}
-	s.run(reconcile.Plan, nil, "its migration is unfinished", "moves")
+	s.run(reconcile.Plan, nil, "Unfinished:true", "Phase:swap")
 	s.converge()
 	tr.wantAll("jobs")
 }
 
 func TestOtherVerbsBesideAnUnfinishedMigration(t *testing.T) {
 	t.Parallel()
-	old := newSite(t, jobs("ttl: 1h"))
+	old := newSite(t, routed("ttl: 1h"))
 	tr := old.traffic("in", "k").fill(30)
-	changed := old.holding(jobs("ttl: 2h"))
+	changed := old.holding(routed("ttl: 2h"))
 	changed.interruptAt("delete queue jobs")
 	helpers := old.helpers()
 
 	consenting := old
 	consenting.AllowDestructive, consenting.Approve, consenting.Timeout = true, func(*reconcile.Result) bool { return true }, 300*time.Millisecond
 	consenting.run(reconcile.Purge, reconcile.ErrBlocked, "its migration is unfinished")
-	consenting.run(reconcile.Wait, reconcile.ErrDrift, "its migration is unfinished")
+	consenting.run(reconcile.Wait, reconcile.ErrDrift, "Unfinished:true")
 
 	exported, _, err := reconcile.Export(t.Context(), old.Options)
 	if text := string(exported); err != nil || !strings.Contains(text, "name: jobs") || !strings.Contains(text, "exchange: in") || strings.Contains(text, "sprmq.migration") {
@@ -244,7 +244,7 @@ func TestOtherVerbsBesideAnUnfinishedMigration(t *testing.T) {
 	}
 
 	// Going back replaces nothing, so it needs no switch. A new binding must not pass the gate.
-	bound := old.holding(strings.Replace(jobs("ttl: 1h"), "bindings: [", "bindings: [{exchange: in, routingKey: k}, ", 1))
+	bound := old.holding(strings.Replace(routed("ttl: 1h"), "bindings: [", "bindings: [{exchange: in, routingKey: k}, ", 1))
 	bound.Migrate = false
 	tr.start(1, time.Millisecond)
 	bound.converge()
@@ -282,7 +282,7 @@ func TestStoredFormat(t *testing.T) {
 	tr.fill(5)
 
 	s.converge() // with a file that no longer knows the queue
-	s.holding(jobs("ttl: 1h")).run(reconcile.Drift, nil)
+	s.holding(routed("ttl: 1h")).run(reconcile.Drift, nil)
 	tr.wantInOrder()
 
 	put(`{"type":"fanout"}`, "exchanges", "sprmq.migration.v2.x")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -44,11 +45,11 @@ func (r *room) admit(ctx context.Context, size int, flush func() error) error {
 		} else if waited > r.Patience {
 			return fmt.Errorf("%s is at its length limit, and nothing made room in %s; let consumers work it off, or raise the limit", r.queue.Ref(), r.Patience)
 		} else if r.known {
-			if err := cmp.Or(flush(), sleep.For(ctx, min(waited, lull))); err != nil {
+			if err := cmp.Or(flush(), sleep.For(ctx, min(waited, messages.Lull))); err != nil {
 				return err
 			}
 		}
-		state, err := r.look(r.queue.Name)
+		state, err := r.Look(r.queue.Name)
 		if err != nil {
 			return err
 		}

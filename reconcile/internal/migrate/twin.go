@@ -11,6 +11,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/internal/confirm"
 	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -18,14 +19,19 @@ import (
 // twinned is an exchange whose routing a twin takes over. While the exchange
 // has no bindings, a policy makes the twin its alternate exchange.
 type twinned struct {
-	*Session
-	journal.Helpers
-	site             *rules.Site
+	*subject
 	exchange, wanted *topology.Exchange
-	job              *Job
-	// standing is set while the twin exists, and catching while the catch queue does.
-	standing, catching bool
+	// ownTwin is set while the twin is one that this run made, and stripped once the exchange may have lost bindings to it.
+	ownTwin, stripped bool
 }
+
+func (s *Session) twinned(site *rules.Site, job *Job) *twinned {
+	t := &twinned{subject: s.subject(site, job), wanted: job.To.(*topology.Exchange), stripped: site.Unfinished[job.Subject] != nil}
+	t.exchange = t.current().(*topology.Exchange)
+	return t
+}
+
+func (t *twinned) differs() bool { return rules.Differ(t.exchange, t.wanted) }
 
 func (t *twinned) twin() *topology.Exchange {
 	twin := *t.wanted
@@ -35,19 +41,6 @@ func (t *twinned) twin() *topology.Exchange {
 		twin.Arguments[topology.ArgAlternateExchange] = topology.Text(alternate)
 	}
 	return &twin
-}
-
-// probe has the broker judge the new definition, and this user's right to the old exchange.
-func (t *twinned) probe(ctx context.Context) error {
-	if err := write(ctx, t.Session, topology.Create, t.exchange); replyCode(err) == amqp.AccessRefused {
-		return err
-	} else if t.standing {
-		return nil
-	}
-	if err := write(ctx, t.Session, topology.Create, t.twin()); err != nil {
-		return err
-	}
-	return write(ctx, t.Session, topology.Delete, t.twin())
 }
 
 // routes turns the bindings out of the exchange or its twin into those that the exchange should end with.
@@ -63,20 +56,26 @@ func (t *twinned) routes(have []*topology.Binding) []*topology.Binding {
 
 // build makes the twin, which changes no routing yet.
 func (t *twinned) build(ctx context.Context) error {
-	outbound, err := t.Client.BindingsFrom(ctx, t.Subject)
-	if err = cmp.Or(err, write(ctx, t.Session, topology.Create, t.twin())); err != nil {
+	outbound, err := t.bindingsFrom(ctx, t.Subject)
+	if err != nil {
 		return err
 	}
-	err = cmp.Or(write(ctx, t.Session, topology.Create, t.site.Shield(t.Helpers)...),
-		write(ctx, t.Session, topology.Create, journal.Moved(t.routes(outbound), journal.LeadingFrom, t.Journal())...))
-	if replyCode(err) == amqp.PreconditionFailed {
-		return cmp.Or(t.dismantle(ctx), error(&Refusal{t.Subject, "the new type does not take its bindings: " + err.Error()}))
+	if err := t.create(ctx, t.twin()); err != nil {
+		return t.missingRight(t.Subject, err)
 	}
-	if t.standing = true; err == nil {
-		err = t.buildCatch(ctx, t.routes(outbound))
+	t.ownTwin = true
+	if err := t.shield(ctx); err != nil {
+		return err
+	}
+	routes := t.routes(outbound)
+	err = t.bind(ctx, topology.Create, journal.Moved(routes, journal.LeadingFrom, t.Journal()))
+	if messages.ReplyCode(err) == amqp.PreconditionFailed {
+		return &Refusal{t.Subject, "the new type does not take its bindings: " + err.Error()}
+	} else if err == nil {
+		err = t.buildCatch(ctx, routes)
 	}
 	t.job.Bind = nil // the twin has them now, and a gate may yet take them over
-	return err
+	return t.missingRight(t.Subject, err)
 }
 
 // buildCatch serves an exchange with an alternate-exchange argument, which no
@@ -86,41 +85,42 @@ func (t *twinned) buildCatch(ctx context.Context, routes []*topology.Binding) er
 	var taps []*topology.Binding
 	for _, exchange := range []*topology.Exchange{t.exchange, t.wanted} {
 		name := exchange.Arguments.Text(topology.ArgAlternateExchange)
-		if alternate := t.site.Settled.Exchange(t.vhost, name); name != "" && alternate != nil {
+		if alternate := t.site.Settled.Exchange(t.VHost, name); name != "" && alternate != nil {
 			tap := &topology.Binding{Meta: t.Meta(), Exchange: name, Destination: catch.Name, RoutingKey: "#"}
 			if taps = append(taps, tap); alternate.Type == topology.Direct {
 				taps = append(taps, journal.Moved(journal.Moved(routes, journal.LeadingFrom, alternate.Ref()), journal.LeadingTo, catch.Ref())...)
 			}
 		}
 	}
-	if t.catching = len(taps) > 0; !t.catching {
+	if len(taps) == 0 {
 		return nil
 	}
 	sorter := *t.wanted // the twin again, but open to publishing and with no alternate
 	sorter.Name, sorter.Durable, sorter.AutoDelete, sorter.Internal = catch.Name, true, false, false
 	sorter.Arguments = sorter.Arguments.Without(topology.ArgAlternateExchange)
-	if err := write[topology.Object](ctx, t.Session, topology.Create, &sorter, catch); err != nil {
+	if err := t.create(ctx, &sorter, catch); err != nil {
 		return err
 	}
-	return cmp.Or(write(ctx, t.Session, topology.Create, journal.Moved(routes, journal.LeadingFrom, sorter.Ref())...), write(ctx, t.Session, topology.Create, taps...))
+	return cmp.Or(t.bind(ctx, topology.Create, journal.Moved(routes, journal.LeadingFrom, sorter.Ref())), t.bind(ctx, topology.Create, taps))
 }
 
 // strip hands all routing to the twin. A message that matches any binding
 // reaches the twin too, so no queue misses one while the bindings go one by one.
 func (t *twinned) strip(ctx context.Context) error {
-	definition := t.site.Policies.On(t.exchange).Definition()
-	detour := t.site.Outranking(t.Name(journal.Detour), "^"+regexp.QuoteMeta(t.Subject.Name)+"$",
-		definition.With(topology.Table{topology.ArgAlternateExchange: topology.Text(t.Name(journal.Twin))}))
-	detour.ApplyTo = "exchanges"
-	if err := write(ctx, t.Session, topology.Create, detour); err != nil {
-		return err
-	}
 	inbound, outbound, err := t.bindings(ctx, t.Subject)
 	if err != nil {
 		return err
 	}
+	t.stripped = true
+	definition := t.site.Policies.On(t.exchange).Definition()
+	detour := t.site.Outranking(t.Name(journal.Detour), "^"+regexp.QuoteMeta(t.Subject.Name)+"$",
+		definition.With(topology.Table{topology.ArgAlternateExchange: topology.Text(t.Name(journal.Twin))}))
+	detour.ApplyTo = "exchanges"
+	if err := t.create(ctx, detour); err != nil {
+		return err
+	}
 	// Bindings made since the twin was built join it first.
-	if err := write(ctx, t.Session, topology.Create, journal.Moved(t.routes(outbound), journal.LeadingFrom, t.Journal())...); err != nil {
+	if err := t.bind(ctx, topology.Create, journal.Moved(t.routes(outbound), journal.LeadingFrom, t.Journal())); err != nil {
 		return err
 	}
 	feeding := slices.Concat(inbound, outbound)
@@ -128,18 +128,18 @@ func (t *twinned) strip(ctx context.Context) error {
 }
 
 func (t *twinned) bindings(ctx context.Context, exchange topology.Ref) (inbound, outbound []*topology.Binding, err error) {
-	if inbound, err = t.Client.BindingsTo(ctx, exchange); err == nil {
-		outbound, err = t.Client.BindingsFrom(ctx, exchange)
+	if inbound, err = t.bindingsTo(ctx, exchange); err == nil {
+		outbound, err = t.bindingsFrom(ctx, exchange)
 	}
 	return inbound, outbound, err
 }
 
-// swap replaces the bare exchange. A publisher that meets the gap gets an error, never a confirm.
+// swap strips the exchange and replaces it. A publisher that meets the gap gets an error, never a confirm.
 func (t *twinned) swap(ctx context.Context) error {
-	if !differ(t.exchange, t.wanted) {
-		return nil
+	if err := t.strip(ctx); err != nil {
+		return err
 	}
-	outbound, err := t.Client.BindingsFrom(ctx, t.Journal())
+	outbound, err := t.bindingsFrom(ctx, t.Journal())
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err
 	}
@@ -147,14 +147,38 @@ func (t *twinned) swap(ctx context.Context) error {
 		return err
 	}
 	t.exchange = t.wanted
-	return write(ctx, t.Session, topology.Create, journal.Moved(t.routes(outbound), journal.LeadingTo, t.Journal())...)
+	return t.bind(ctx, topology.Create, journal.Moved(t.routes(outbound), journal.LeadingTo, t.Journal()))
 }
 
-// release gives the exchange, old or new, the twin's bindings, and removes the helpers.
-func (t *twinned) release(ctx context.Context) error {
-	if !t.standing {
-		return nil
+// unwind gives the exchange, old or new, the twin's bindings, and removes the helpers. With last, no other twin follows.
+func (t *twinned) unwind(ctx context.Context, last bool) error {
+	if t.stripped {
+		if err := t.restoreBindings(ctx); err != nil {
+			return err
+		}
+		if err := t.routeCaught(ctx); err != nil {
+			return err
+		}
 	}
+	if err := t.delete(ctx, t.Policy(journal.Shield), t.Policy(journal.Detour)); err != nil {
+		return err
+	}
+	if err := sleep.For(ctx, inFlight); err != nil {
+		return err
+	}
+	if err := t.delete(ctx, t.Store(journal.Catch, topology.Classic), t.Fanout(journal.Catch)); err != nil {
+		return err
+	}
+	if last {
+		if err := t.leaveWave(ctx); err != nil {
+			return err
+		}
+	}
+	t.ownTwin, t.stripped = false, false
+	return t.delete(ctx, t.twin())
+}
+
+func (t *twinned) restoreBindings(ctx context.Context) error {
 	_, outbound, err := t.bindings(ctx, t.Journal())
 	if err != nil {
 		return err
@@ -163,50 +187,37 @@ func (t *twinned) release(ctx context.Context) error {
 	if err := t.rebind(ctx, journal.Moved(t.routes(outbound), journal.LeadingTo, t.Journal()), nil); err != nil {
 		return err
 	}
-	inbound, err := t.Client.BindingsTo(ctx, t.Journal())
+	inbound, err := t.bindingsTo(ctx, t.Journal())
 	if err != nil {
 		return err
 	}
 	upstream := slices.DeleteFunc(slices.Clone(inbound), func(binding *topology.Binding) bool { return binding.From() == t.Subject })
-	if err := t.rebind(ctx, slices.Concat(routes, journal.Moved(upstream, journal.LeadingTo, t.Subject)), inbound); err != nil {
-		return err
-	}
-	return inTurn(ctx, t.routeCaught, t.dismantle)
+	return t.rebind(ctx, slices.Concat(routes, journal.Moved(upstream, journal.LeadingTo, t.Subject)), inbound)
 }
 
 // routeCaught delivers the exchange's messages that went to its alternate for want of bindings.
 // All else in the catch queue is a spare copy.
 func (t *twinned) routeCaught(ctx context.Context) error {
-	if !t.catching {
+	if !t.parts.Has(t.Store(journal.Catch, topology.Classic)) {
 		return nil
 	}
-	taps, err := t.Client.BindingsTo(ctx, topology.QueueRef(t.vhost, t.Name(journal.Catch)))
+	taps, err := t.bindingsTo(ctx, topology.QueueRef(t.VHost, t.Name(journal.Catch)))
 	if err = cmp.Or(err, t.rebind(ctx, nil, taps)); err != nil {
 		return err
 	}
 	carry := t.carry(t.Name(journal.Catch), true)
-	out, err := t.newMover(t.Name(journal.Catch), true, func(delivery *amqp.Delivery) (confirm.Message, verdict) {
+	route := func(delivery *amqp.Delivery) (confirm.Message, messages.Verdict) {
 		if delivery.Exchange != t.Subject.Name {
-			return confirm.Message{}, discard
+			return confirm.Message{}, messages.Discard
 		}
 		message, _ := carry(delivery)
-		return message, offer
-	})
+		return message, messages.Offer
+	}
+	out, err := t.NewMover(messages.Move{Queue: t.Name(journal.Catch), Route: route, Poll: true, Title: "routing what the alternate exchange got", Subject: t.Name(journal.Catch)})
 	if err != nil {
 		return err
 	}
-	defer out.close()
-	_, err = out.pass(ctx, everything)
+	defer out.Close()
+	_, err = out.Pass(ctx, messages.Everything)
 	return err
-}
-
-func (t *twinned) dismantle(ctx context.Context) error {
-	if err := write(ctx, t.Session, topology.Delete, (&journal.Unfinished{Subject: t.exchange}).Policies()...); err != nil {
-		return err
-	}
-	t.standing, t.catching = false, false
-	if err := sleep.For(ctx, inFlight); err != nil {
-		return err
-	}
-	return write[topology.Object](ctx, t.Session, topology.Delete, t.Store(journal.Catch, topology.Classic), t.Fanout(journal.Catch), t.twin())
 }

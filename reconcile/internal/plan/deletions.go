@@ -37,6 +37,9 @@ func queueInUse(v *view, change *topology.Change) []string {
 
 // exchangeInUse lets an exchange go only if nothing that stays depends on it, and nobody has lately published to it.
 func exchangeInUse(v *view, change *topology.Change) (reasons []string) {
+	if v.superseded(change.Target) {
+		return nil
+	}
 	if fed := v.stillFedBy(change.Target); len(fed) > 0 {
 		reasons = append(reasons, fmt.Sprintf("the exchange is in use: it feeds %s; check its name in the file, or remove those bindings first", showRefs(fed)))
 	}

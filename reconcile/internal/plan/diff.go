@@ -17,6 +17,8 @@ type DiffOptions struct {
 // Diff plans the way from live to wanted. It blocks nothing: that is for the guards.
 func Diff(wanted, live *topology.Topology, options DiffOptions) *topology.Plan {
 	plan := &topology.Plan{}
+	renamed := successors(wanted, live)
+	live = withBindingsCarried(live, renamed)
 	for _, want := range wanted.Objects() {
 		converge(plan, want, live.Get(want.Ref()))
 	}
@@ -29,6 +31,10 @@ func Diff(wanted, live *topology.Topology, options DiffOptions) *topology.Plan {
 	for _, have := range live.Objects() {
 		switch ref := have.Ref(); {
 		case wanted.Get(ref) != nil:
+		case renamed[ref] != nil && ref.Kind == topology.KindQueue:
+			plan.Changes = append(plan.Changes, renaming(have, renamed[ref]))
+		case renamed[ref] != nil:
+			doomed[ref] = "it served the old name of a renamed queue"
 		case retired[ref]:
 			doomed[ref] = "decommissioned"
 		case retired[topology.VHostRef(ref.VHost)]:

@@ -43,11 +43,18 @@ type Facts struct {
 	Protected  Answers[bool]
 	Federation Answers[Federation]
 	Alarm      Answers[bool]
+	Clients    Answers[Clients]
+	Direct     Answers[DirectTraffic]
+	// LockedOut are the users that a migration has paused.
+	LockedOut Answers[[]string]
 	// Reach is known if the AMQP port answers.
 	Reach Answers[struct{}]
 
 	// Namesakes is about an upstream: those of that name in other vhosts, where a policy federates exchanges.
 	Namesakes Answers[[]*topology.FederationUpstream]
+
+	// Settled is known once the statistics show all that happened before the run. It is about the zero Ref.
+	Settled Answers[struct{}]
 
 	// LacksPlugin is about a Ref with only a kind: the one that needs the plugin.
 	LacksPlugin Answers[bool]
@@ -64,9 +71,25 @@ type Glance struct {
 type Usage struct {
 	Messages int
 	Bytes    int64
-	// Consumers are each a user and a host, without repeats.
-	Consumers []string
+	// Published is set once any client has sent it a message, by any route.
+	Published bool
+	// Consumers has one entry for each connection, and Listed counts the consumers on them.
+	Consumers []topology.Consumer
+	Listed    int
 }
+
+// Clients is who may use a vhost, and who does.
+type Clients struct {
+	// Writes holds the write pattern of each user with an entry in the vhost.
+	Writes map[string]string
+	// Connections counts those of the whole broker by user and vhost, without this run's own.
+	Connections map[string]map[string]int
+	// Shovels names, by queue, a shovel that sends to it from inside the broker.
+	Shovels map[string]string
+}
+
+// DirectTraffic is what the statistics show of a vhost's default exchange: a publish since they began, and one in the last minute.
+type DirectTraffic struct{ Ever, Lately bool }
 
 // Federation is a vhost's upstreams, whoever owns them.
 type Federation struct {
@@ -93,6 +116,10 @@ const (
 	AskProtected
 	AskFederation
 	AskAlarm
+	AskClients
+	AskDirect
+	AskLockedOut
+	AskSettled
 	AskReach
 	AskNamesakes
 	AskLacksPlugin

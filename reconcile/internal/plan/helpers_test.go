@@ -47,12 +47,14 @@ func holding(o *Observed, messages, consumers int) *Observed {
 			o.Published.Set(ref, false)
 		case topology.KindVHost:
 			o.MaxQueues.Set(ref, -1)
+			o.Clients.Set(ref, Clients{})
 			o.Federation.Set(ref, Federation{Upstreams: slices.Collect(topology.All[*topology.FederationUpstream](o.Topology))})
 		}
 	}
 	for _, name := range []string{"far", "there"} {
 		o.Namesakes.Set(topology.Ref{Kind: topology.KindFederationUpstream, VHost: "v", Name: name}, nil)
 	}
+	o.Settled.Set(topology.Ref{}, struct{}{})
 	o.Alarm.Set(topology.Ref{}, false)
 	o.LacksPlugin.Set(topology.Ref{Kind: topology.KindFederationUpstream}, false)
 	return o

@@ -19,15 +19,6 @@ type link struct {
 	overrides topology.Table
 }
 
-func federated(inForce effective.InForce) bool {
-	if exchange, ok := inForce.Object().(*topology.Exchange); ok && exchange.Internal {
-		return false
-	}
-	return slices.ContainsFunc(inForce.Cases(), func(one effective.InForce) bool {
-		return slices.ContainsFunc(effective.FederationKeys, func(key string) bool { return one.Get(key).Value != nil })
-	})
-}
-
 // linksOf lists the links that an object may have to any of upstreams.
 func (v *view) linksOf(inForce effective.InForce, upstreams []*topology.FederationUpstream, sets map[string][]topology.Table) (links []link) {
 	for _, one := range inForce.Cases() {
@@ -60,7 +51,7 @@ func survivesAStop(options topology.Table) bool {
 // lostByStop says what stopping an exchange's links would drop. With only set, it looks at the link to that upstream alone.
 func (v *view) lostByStop(inForce effective.InForce, only string) string {
 	exchange := inForce.Object().Ref()
-	if exchange.Kind != topology.KindExchange || !federated(inForce) {
+	if exchange.Kind != topology.KindExchange || !inForce.Federated() {
 		return ""
 	}
 	federation := v.federation(exchange.VHost)
@@ -139,7 +130,7 @@ func (v *view) upstreamEffects(change *topology.Change) (effects []topology.Effe
 			continue
 		}
 		inForce := moment().router.On(end)
-		if federated(inForce) && len(v.linksOf(inForce, []*topology.FederationUpstream{upstream}, v.federation(upstream.VHost).Value.Sets)) > 0 {
+		if inForce.Federated() && len(v.linksOf(inForce, []*topology.FederationUpstream{upstream}, v.federation(upstream.VHost).Value.Sets)) > 0 {
 			effects = append(effects, topology.Effect{Target: end.Ref(), Settings: settings})
 		}
 	}

@@ -45,6 +45,11 @@ func Steps(desired *Desired, observed *Observed) *topology.Plan {
 	selected := concerning(desired.Topology, desired.Queues)
 	keepOnly(plan, selected)
 	addUnfinished(plan, desired, observed, selected)
+	for i := range plan.Changes {
+		if change := &plan.Changes[i]; change.Action == topology.Replace {
+			change.Migration = startOf(change, observed)
+		}
+	}
 	return plan
 }
 
@@ -96,7 +101,7 @@ func (v *view) describe(change *topology.Change) {
 			change.Effects[i].Load = new(v.glance(effect.Target).Load)
 		}
 	}
-	if change.Action == topology.Replace && len(change.Fields) > 0 {
-		change.Why = joinReasons(change.Why, v.involved(change))
+	if change.Action == topology.Replace && swaps(change) {
+		v.describeMigration(change)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -21,10 +22,10 @@ func addUnfinished(plan *topology.Plan, desired *Desired, observed *Observed, se
 	}
 	for i := range plan.Changes {
 		change := &plan.Changes[i]
-		if left[change.Target] != nil {
+		if left[change.Target] != nil && change.Action != topology.Replace { // a replacement's Migration says so
 			change.Why = joinReasons(change.Why, whyUnfinished)
-			delete(left, change.Target)
 		}
+		delete(left, change.Target)
 	}
 	owner := NewOwnership(desired.Topology, observed.Migrations.Settled, "")
 	for _, ref := range slices.SortedFunc(maps.Keys(left), topology.Ref.Compare) {
@@ -35,7 +36,7 @@ func addUnfinished(plan *topology.Plan, desired *Desired, observed *Observed, se
 			plan.Notes = append(plan.Notes, fmt.Sprintf("the migration of %s in vhost %s is unfinished, and left to a run that covers it", ref, topology.Show(ref.VHost)))
 			continue
 		}
-		plan.Changes = append(plan.Changes, topology.Change{Action: topology.Replace, Target: ref, From: subject, To: subject, Why: whyUnfinished})
+		plan.Changes = append(plan.Changes, topology.Change{Action: topology.Replace, Target: ref, From: subject, To: subject})
 		if declared {
 			plan.Unchanged--
 		}
@@ -54,8 +55,11 @@ func (v *view) site(vhost string) *rules.Site {
 	return v.sites[vhost]
 }
 
+// swaps is false where only an unfinished migration is left.
+func swaps(change *topology.Change) bool { return len(change.Fields) > 0 }
+
 func needsMigration(_ *view, change *topology.Change) []string {
-	if len(change.Fields) == 0 {
+	if !swaps(change) {
 		return nil
 	}
 	return []string{fmt.Sprintf("RabbitMQ cannot change this %s in place, so it needs a migration", change.Target.Kind.Label)}
@@ -63,7 +67,7 @@ func needsMigration(_ *view, change *topology.Change) []string {
 
 // migrationObstacle names what would keep a replacement from working.
 func migrationObstacle(v *view, change *topology.Change) (reasons []string) {
-	if len(change.Fields) > 0 {
+	if swaps(change) {
 		load, usage := v.stakes(change)
 		reasons = reasonIf(v.site(change.Target.VHost).Obstacle(change.From, change.To, load.Messages, usage.Bytes))
 	}
@@ -73,30 +77,33 @@ func migrationObstacle(v *view, change *topology.Change) (reasons []string) {
 	return reasons
 }
 
-// noRoomForHelpers counts the lock, and the helper queues of all that may migrate at once.
+// noRoomForHelpers counts the lock, and the helpers of what must migrate at one moment. The run fits the rest to the limit.
 func noRoomForHelpers(v *view, change *topology.Change) []string {
 	vhost := change.Target.VHost
 	limit := v.maxQueues(vhost)
-	if limit.Value < 0 || len(change.Fields) == 0 {
+	if limit.Value < 0 || !swaps(change) {
 		return nil
 	}
-	queues, helpers := 0, 2
-	for queue := range topology.All[*topology.Queue](v.applied(v.live)) {
-		if queue.VHost == vhost {
-			queues++
-		}
+	helpers := 1 + journal.StoresOfAQueue*v.site(vhost).Together(change.Target)
+	needed := v.queuesIn()[vhost] + helpers
+	if int64(needed) <= limit.Value {
+		return nil
+	}
+	return []string{fmt.Sprintf("the migration needs room for %d helper queues, and the vhost's max-queues is %d; raise that limit to %d", helpers, limit.Value, needed)}
+}
+
+// countLastingQueues counts, by vhost, the queues that stand while migrations run: all that is made comes before them, and all deletions after.
+func (v *view) countLastingQueues() map[string]int {
+	counts := map[string]int{}
+	for queue := range topology.All[*topology.Queue](v.live) {
+		counts[queue.VHost]++
 	}
 	for _, step := range v.plan.Changes {
-		if step.Target.VHost == vhost && step.Action == topology.Replace {
-			helpers += 2 * (1 + len(v.site(vhost).Feeders(step.Target)))
-		} else if step.Target.VHost == vhost && step.Action == topology.Delete && step.Target.Kind == topology.KindQueue {
-			queues++
+		if step.Action == topology.Create && step.Target.Kind == topology.KindQueue {
+			counts[step.Target.VHost]++
 		}
 	}
-	if int64(queues+helpers) <= limit.Value {
-		return nil
-	}
-	return []string{fmt.Sprintf("the migration needs room for %d helper queues, and the vhost's max-queues is %d; raise that limit to %d", helpers, limit.Value, queues+helpers)}
+	return counts
 }
 
 // stakes need not be exact: a migration counts the backlog again once it has it on hold.
@@ -114,25 +121,27 @@ func (v *view) stakes(change *topology.Change) (load topology.Load, usage Usage)
 	return load, usage
 }
 
-// involved tells a reviewer what will move, and who will notice.
-func (v *view) involved(change *topology.Change) string {
-	var moves, consumers, feeders string
-	load, usage := v.stakes(change)
-	if load.Messages > 0 {
-		moves = "moves " + topology.Count(load.Messages, "message")
+// startOf gives the phase that a replacement starts in.
+func startOf(change *topology.Change, observed *Observed) *topology.Migration {
+	h, parts := journal.Helpers{Subject: change.Target}, observed.Migrations.PartsOf(change.Target)
+	migration := &topology.Migration{Unfinished: len(parts) > 0}
+	switch {
+	case change.Target.Kind == topology.KindExchange:
+		migration.Phase = h.NextForExchange(parts, false, swaps(change))
+	case observed.Get(change.Target) == nil: // it was being swapped
+		migration.Phase = h.NextForQueue(parts, change.To.Ref().Name, false)
+	default:
+		migration.Phase = h.NextForQueue(parts, change.Target.Name, swaps(change))
 	}
-	if load.Consumers > 0 {
-		consumers = "its consumers must subscribe again"
-		if len(usage.Consumers) > 0 {
-			consumers += ": " + topology.ShowSome(usage.Consumers)
-		}
-	}
-	var names []string
+	return migration
+}
+
+// describeMigration tells a reviewer who will notice.
+func (v *view) describeMigration(change *topology.Change) {
 	for _, feeder := range v.site(change.Target.VHost).Feeders(change.Target) {
-		names = append(names, feeder.Name)
+		change.Migration.Resting = append(change.Migration.Resting, feeder.Name)
 	}
-	if len(names) > 0 {
-		feeders = "pauses what dead-letters into it: " + topology.ShowSome(names)
+	if change.Target.Kind == topology.KindQueue {
+		v.describeClients(change)
 	}
-	return joinReasons(moves, consumers, feeders)
 }

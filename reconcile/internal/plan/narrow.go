@@ -20,6 +20,9 @@ func concerning(wanted *topology.Topology, queues []string) func(topology.Ref) b
 		if slices.ContainsFunc(lineage(wanted, object), named) {
 			kept[object.Ref()] = true
 			kept[topology.VHostRef(object.Info().VHost)] = true
+			if old, renamed := oldName(object); renamed {
+				kept[old] = true
+			}
 		}
 	}
 	var bindings []*topology.Binding

@@ -72,6 +72,12 @@ func (v *view) lockNotes() (notes []string) {
 		if !v.desired.Writes && v.observed.Queue(vhost, names.MigrationLock) != nil {
 			notes = append(notes, fmt.Sprintf("another run is migrating or deleting in vhost %s; apply would wait for it, and plan again", topology.Show(vhost)))
 		}
+		if v.desired.Writes || !v.observed.Operator.Has("policymaker") {
+			continue
+		}
+		if users := ask(v, AskLockedOut, v.observed.LockedOut, topology.VHostRef(vhost)).Value; len(users) > 0 {
+			notes = append(notes, fmt.Sprintf("a migration in vhost %s has locked out %s; if its run has ended, the next apply by an administrator lets them in", topology.Show(vhost), topology.ShowSome(users)))
+		}
 	}
 	return notes
 }

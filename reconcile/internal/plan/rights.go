@@ -3,8 +3,11 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/names"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
@@ -14,7 +17,7 @@ type right struct{ permission, name string }
 const configure, write, read = "configure", "write", "read"
 
 // missingRight names the tag or the permissions that the user lacks for a step.
-func missingRight(v *view, change *topology.Change) (reasons []string) {
+func missingRight(v *view, change *topology.Change) []string {
 	operator := v.observed.Operator
 	if !v.desired.Writes || change.Implied {
 		return nil
@@ -25,14 +28,38 @@ func missingRight(v *view, change *topology.Change) (reasons []string) {
 		}
 		return []string{fmt.Sprintf("user %q needs the %s tag", operator.Name, tag)}
 	}
-	held := v.operatorRights(change.Target.VHost)
+	return v.lacking(change.Target.VHost, rightsNeeded(change))
+}
+
+// missingHelperRights names what a migration needs beyond a declaration: to take the messages, move the bindings and use the helpers.
+func missingHelperRights(v *view, change *topology.Change) []string {
+	if !v.desired.Writes || !swaps(change) {
+		return nil
+	}
+	subject := change.Target
+	needed := []right{{read, subject.Name}, {write, subject.Name}}
+	for _, binding := range v.before().inbound[subject] {
+		if source := (right{read, binding.Exchange}); !slices.Contains(needed, source) {
+			needed = append(needed, source)
+		}
+	}
+	reasons := v.lacking(subject.VHost, needed)
+	helper := journal.Helpers{Subject: subject}.Journal().Name
+	if len(v.lacking(subject.VHost, []right{{configure, names.MigrationLock}, {configure, helper}, {write, helper}, {read, helper}})) > 0 {
+		reasons = append(reasons, fmt.Sprintf("user %q needs the configure, write and read permissions on %s*, for the helpers", v.observed.Operator.Name, names.MigrationPrefix))
+	}
+	return reasons
+}
+
+func (v *view) lacking(vhost string, rights []right) (reasons []string) {
+	held := v.operatorRights(vhost)
 	if held == nil {
 		return nil
 	}
 	patterns := map[string]string{configure: held.Configure, write: held.Write, read: held.Read}
-	for _, needed := range rightsNeeded(change) {
+	for _, needed := range rights {
 		if v.pattern(cmp.Or(patterns[needed.permission], "^$")).Match(needed.name) == effective.No {
-			reasons = append(reasons, fmt.Sprintf("user %q needs the %s permission on %s", operator.Name, needed.permission, topology.Show(needed.name)))
+			reasons = append(reasons, fmt.Sprintf("user %q needs the %s permission on %s", v.observed.Operator.Name, needed.permission, topology.Show(needed.name)))
 		}
 	}
 	return reasons

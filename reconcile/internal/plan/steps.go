@@ -29,7 +29,7 @@ type stepKind struct {
 }
 
 // everyStep holds what can be known of any write before it is tried.
-var everyStep = []guard{always(missingRight), always(unaddressableName)}
+var everyStep = []guard{always(missingRight), always(unaddressableName), always(unreachableVoid)}
 
 // stepKinds has every step that a plan can hold. Make blocks any other.
 var stepKinds = map[stepKey]stepKind{
@@ -39,7 +39,8 @@ var stepKinds = map[stepKey]stepKind{
 	{topology.KindQueue, topology.Replace}: {
 		impact: impact(topology.Moved, topology.MeetNewSettings),
 		guards: []guard{
-			always(migrationObstacle), always(noRoomForHelpers), {needsMigration, topology.Migrate},
+			always(migrationObstacle), always(renameObstacle), always(noRoomForHelpers), always(missingHelperRights), {needsMigration, topology.Migrate},
+			{directPublishers, topology.PauseClients}, always(unpausablePublishers), always(pauseObstacle),
 			destructive(expiresWithBacklog), destructive(backlogExpires), destructive(takesFallbackAway), destructive(cutsFallbackRoute),
 		},
 	},
@@ -56,7 +57,7 @@ var stepKinds = map[stepKey]stepKind{
 	{topology.KindExchange, topology.Replace}: {
 		impact: impact(topology.MayBeDropped, topology.MeetNewSettings),
 		guards: []guard{
-			always(unknownExchangeType), always(migrationObstacle), always(noRoomForHelpers), {needsMigration, topology.Migrate},
+			always(unknownExchangeType), always(migrationObstacle), always(noRoomForHelpers), always(missingHelperRights), {needsMigration, topology.Migrate},
 			destructive(stopsExchangeLinks), destructive(cutsFallbackRoute),
 		},
 	},

@@ -33,11 +33,7 @@ func breaksBindingList(_ *view, change *topology.Change) []string {
 	return []string{`a binding with arguments and a "~" in its key can make RabbitMQ fail to list the vhost's bindings; change the key`}
 }
 
-// unaddressableName guards the writes that only AMQP can make.
 func unaddressableName(v *view, change *topology.Change) []string {
-	if reasons := unreachableVoid(v, change); reasons != nil {
-		return reasons
-	}
 	if !v.desired.Writes || change.Implied || !NeedsAMQP(change.Action, change.Target) {
 		return nil
 	}

@@ -27,6 +27,9 @@ type view struct {
 	timeline    timeline
 	cutRoutes   func() map[topology.Ref][]string
 	newQueues   func() map[topology.Ref]int
+	successors  func() map[topology.Ref]topology.Object
+	queuesIn    func() map[string]int
+	writersIn   map[string][]string
 	sites       map[string]*rules.Site
 	patterns    map[string]*effective.Pattern
 
@@ -47,8 +50,11 @@ func newView(desired *Desired, observed *Observed, plan *topology.Plan) *view {
 	v.policiesNow = sync.OnceValue(observed.InForce)
 	v.before = sync.OnceValue(func() *state { return newState(v.live, v.policiesNow()) })
 	v.after = sync.OnceValue(func() *state {
-		return newState(v.applied(v.live), v.observed.policiesOf(v.applied(&observed.Policies).Objects()))
+		return newState(v.applied(withBindingsCarried(v.live, v.successors())), v.observed.policiesOf(v.applied(&observed.Policies).Objects()))
 	})
+	v.writersIn = map[string][]string{}
+	v.successors = sync.OnceValue(func() map[topology.Ref]topology.Object { return successors(desired.Topology, v.live) })
+	v.queuesIn = sync.OnceValue(v.countLastingQueues)
 	v.cutRoutes = sync.OnceValue(v.findCutRoutes)
 	v.newQueues = sync.OnceValue(v.numberNewQueues)
 	return v

@@ -3,10 +3,8 @@
 package rules
 
 import (
-	"fmt"
+	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
@@ -19,11 +17,15 @@ type Site struct {
 	// Live holds the helpers too.
 	Live     *topology.Topology
 	Policies *effective.Policies
+	// Shielded is set where the vhost's common shield stands.
+	Shielded bool
 
 	vhost    string
 	operator topology.Operator
 	// feeders maps a queue or an exchange to the queues whose dead letters reach it by no binding.
 	feeders map[topology.Ref][]*topology.Queue
+	// fed is the same the other way round.
+	fed map[topology.Ref][]topology.Ref
 }
 
 // Survey looks at one vhost of live, under the policies as they will be once those in wanted are written.
@@ -35,8 +37,9 @@ func Survey(live *topology.Snapshot, vhost string, wanted *topology.Topology) *S
 	site := &Site{
 		State: journal.Inspect(live.Topology), Live: live.Topology, vhost: vhost, operator: live.Operator,
 		Policies: effective.NewPolicies(append(policies, wanted.Objects()...), effective.SeriesOf(live.Server.Version)),
-		feeders:  map[topology.Ref][]*topology.Queue{},
+		feeders:  map[topology.Ref][]*topology.Queue{}, fed: map[topology.Ref][]topology.Ref{},
 	}
+	site.Shielded = live.Policies.Get(site.Shield().Ref()) != nil
 	for queue := range topology.All[*topology.Queue](site.Settled) {
 		if queue.VHost == vhost {
 			site.noteFeeder(queue, queue)
@@ -48,18 +51,49 @@ func Survey(live *topology.Snapshot, vhost string, wanted *topology.Topology) *S
 	return site
 }
 
-// noteFeeder files queue under where definition sends its dead letters. On the
-// default exchange with no key they may go to any queue, which is filed as the name "".
 func (s *Site) noteFeeder(queue, definition *topology.Queue) {
-	exchange, set := s.Text(definition, topology.ArgDeadLetterExchange)
-	if !set {
-		return
+	if target, set := s.deadLetterTarget(definition); set {
+		s.feeders[target] = append(s.feeders[target], queue)
+		s.fed[queue.Ref()] = append(s.fed[queue.Ref()], target)
 	}
-	target := topology.ExchangeRef(s.vhost, exchange)
-	if key, _ := s.Text(definition, topology.ArgDeadLetterRoutingKey); exchange == "" {
-		target = topology.QueueRef(s.vhost, key)
+}
+
+// deadLetterTarget is where a queue sends its dead letters. On the default exchange with no key they may go to any queue, which is given as the name "".
+func (s *Site) deadLetterTarget(queue *topology.Queue) (target topology.Ref, set bool) {
+	exchange, set := s.Text(queue, topology.ArgDeadLetterExchange)
+	if key, _ := s.Text(queue, topology.ArgDeadLetterRoutingKey); exchange == "" {
+		return topology.QueueRef(s.vhost, key), set
 	}
-	s.feeders[target] = append(s.feeders[target], queue)
+	return topology.ExchangeRef(s.vhost, exchange), set
+}
+
+// MayDeadLetterTo reports whether queue can send a dead letter to that name by no binding.
+func (s *Site) MayDeadLetterTo(queue *topology.Queue, name string) bool {
+	target, set := s.deadLetterTarget(queue)
+	return set && target.Kind == topology.KindQueue && (target.Name == name || target.Name == "")
+}
+
+// Together is the most queues that may have to migrate at one moment with subject: all that dead letters connect it to. It is at least 1.
+func (s *Site) Together(subject topology.Ref) int {
+	anyQueue := topology.QueueRef(s.vhost, "")
+	seen, queues := map[topology.Ref]bool{subject: true}, 0
+	for ends := []topology.Ref{subject}; len(ends) > 0; ends = ends[1:] {
+		end := ends[0]
+		var neighbours []topology.Ref
+		for _, feeder := range s.Feeders(end) {
+			neighbours = append(neighbours, feeder.Ref())
+		}
+		if end.Kind == topology.KindQueue && end != anyQueue {
+			queues++
+			neighbours = append(neighbours, s.fed[end]...)
+		}
+		for _, next := range neighbours {
+			if next.Kind == topology.KindQueue && !seen[next] {
+				seen[next], ends = true, append(ends, next)
+			}
+		}
+	}
+	return max(queues, 1)
 }
 
 // Text gives a setting that holds in any of the cases that the broker may have chosen.
@@ -95,83 +129,6 @@ func (s *Site) Feeders(subject topology.Ref) (feeders []*topology.Queue) {
 	return feeders
 }
 
-// Obstacle says why from cannot become to, or is empty. A queue holds so many messages, of so many bytes.
-func (s *Site) Obstacle(from, to topology.Object, messages int, bytes int64) string {
-	ref := from.Ref()
-	if ref.Name == "." || ref.Name == ".." {
-		return "the management API cannot list the bindings of this name; declare it under another"
-	}
-	for _, feeder := range s.Feeders(ref) {
-		if feeder.Exclusive {
-			return fmt.Sprintf("%s dead-letters into it, and is exclusive to another connection, so those dead letters could be lost; stop that client first", feeder.Ref())
-		}
-	}
-	if obstacle := s.policyObstacle(journal.Helpers{Subject: ref}); obstacle != "" {
-		return obstacle
-	}
-	if exchange, ok := from.(*topology.Exchange); ok {
-		return s.exchangeObstacle(exchange, to.(*topology.Exchange))
-	}
-	switch queue := from.(*topology.Queue); {
-	case queue.Type == topology.Stream:
-		return "a stream cannot be migrated: its offsets would change under its readers; declare a new one under another name, or change its retention by a policy"
-	case queue.Exclusive:
-		return "the queue is exclusive to another connection; stop that client first"
-	}
-	return s.Overflow(to.(*topology.Queue), messages, bytes)
-}
-
-// Overflow says why a backlog does not fit queue, or is empty.
-func (s *Site) Overflow(queue *topology.Queue, messages int, bytes int64) string {
-	const remedy = "; let consumers work it off, or raise the limit"
-	if limit, _ := s.Least(queue, topology.ArgMaxLength); int64(messages) > limit {
-		return fmt.Sprintf("its backlog of %s exceeds the new length limit of %d", topology.Count(messages, "message"), limit) + remedy
-	}
-	if limit, _ := s.Least(queue, topology.ArgMaxLengthBytes); bytes > limit {
-		return fmt.Sprintf("its backlog of %d bytes exceeds the new length limit of %d bytes", bytes, limit) + remedy
-	}
-	if limit, _ := s.Least(queue, topology.ArgMessageTTL); limit == 0 && messages > 0 {
-		return "its backlog would expire at once under a time to live of 0" + remedy
-	}
-	return ""
-}
-
-func (s *Site) exchangeObstacle(from, to *topology.Exchange) string {
-	const delayed = "x-delayed-message"
-	switch {
-	case !s.operator.Has("policymaker"):
-		return fmt.Sprintf("replacing an exchange takes a temporary policy; give user %q the policymaker tag", s.operator.Name)
-	case from.Type == delayed || to.Type == delayed:
-		return "an exchange of type " + delayed + " holds messages that nothing can move; declare a new one under another name"
-	}
-	for other := range topology.All[*topology.Exchange](s.Settled) {
-		if alternate, _ := s.Text(other, topology.ArgAlternateExchange); other.VHost == s.vhost && alternate == from.Name && other.Name != from.Name {
-			return fmt.Sprintf("it is the alternate exchange of %s, whose unroutable messages would be lost while it is absent; declare a new one under another name, and point to that", other.Ref())
-		}
-	}
-	return ""
-}
-
-// policyObstacle finds a policy that would drop messages from the helpers, and that no shield can outrank.
-func (s *Site) policyObstacle(h journal.Helpers) string {
-	const harmless = int64(24 * time.Hour / time.Millisecond)
-	for _, queueType := range []topology.QueueType{topology.Classic, topology.Quorum} {
-		inForce := s.Policies.On(h.Store(journal.Hold, queueType))
-		if s.operator.Has("policymaker") { // the shield keeps the others off
-			inForce = inForce.Only(func(policy *effective.Policy) bool { return policy.Operator })
-		}
-		for _, one := range inForce.Cases() {
-			for _, key := range []string{"message-ttl", "expires"} {
-				if one.Limit(key) < harmless {
-					return fmt.Sprintf("policy %s would apply its %s to the queues that hold the messages meanwhile; keep its pattern off %s*, or, unless it is an operator policy, give user %q the policymaker tag",
-						topology.Show(one.Get(key).Policy.Name), key, journal.Prefix, s.operator.Name)
-				}
-			}
-		}
-	}
-	return ""
-}
-
 // Outranking is a policy that wins over all others.
 func (s *Site) Outranking(name, pattern string, definition topology.Table) *topology.Policy {
 	policy := &topology.Policy{Meta: topology.Meta{VHost: s.vhost}, Name: name, Pattern: pattern, Definition: definition}
@@ -181,17 +138,35 @@ func (s *Site) Outranking(name, pattern string, definition topology.Table) *topo
 	return policy
 }
 
-// Shield gives the policy that keeps others off the helpers, where one is needed and allowed.
-func (s *Site) Shield(h journal.Helpers) []*topology.Policy {
+// NeedsShield reports whether a policy would apply to the helpers, and the user may keep it off them.
+func (s *Site) NeedsShield(h journal.Helpers) bool {
 	covered := func(helper topology.Object) bool {
 		return slices.ContainsFunc(s.Policies.On(helper).Matches, func(match effective.Match) bool { return !match.Operator })
 	}
-	samples := []topology.Object{h.Store(journal.Hold, topology.Classic), h.Store(journal.Inflow, topology.Quorum), h.Fanout(journal.Return)}
-	if !s.operator.Has("policymaker") || !slices.ContainsFunc(samples, covered) {
-		return nil
+	samples := slices.Concat(h.Scaffold(topology.Classic), h.Scaffold(topology.Quorum), []topology.Object{h.Fanout(journal.Gate), h.Fanout(journal.Twin)})
+	samples = slices.DeleteFunc(samples, func(sample topology.Object) bool { return sample.Ref().Kind == topology.KindBinding })
+	return s.operator.Has("policymaker") && slices.ContainsFunc(samples, covered)
+}
+
+// Shield is the policy that keeps others off all helpers.
+func (s *Site) Shield() *topology.Policy {
+	return s.Outranking(journal.CommonShield, "^"+regexp.QuoteMeta(journal.Prefix), topology.Table{"overflow": topology.Text("reject-publish")})
+}
+
+// Federated reports whether a link may draw messages from an upstream into queue.
+func (s *Site) Federated(queue *topology.Queue) bool { return s.Policies.On(queue).Federated() }
+
+// Differ reports whether from must be replaced to become to. From is nil where it is absent.
+func Differ(from, to topology.Object) bool {
+	return from != nil && (from.Ref() != to.Ref() || len(topology.DiffFields(from.Fields(), to.Fields())) > 0)
+}
+
+// StoreType is that of the helpers which hold a queue's messages.
+func StoreType(queue *topology.Queue) topology.QueueType {
+	if queue.Type == topology.Quorum {
+		return topology.Quorum
 	}
-	pattern := "^" + strings.ReplaceAll(h.Prefix(), ".", `\.`)
-	return []*topology.Policy{s.Outranking(h.Name(journal.Shield), pattern, topology.Table{"overflow": topology.Text("reject-publish")})}
+	return topology.Classic
 }
 
 // DeliveryLimit is how often queue lets a message be put back before it drops it.

@@ -1,4 +1,4 @@
-package migrate
+package messages
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ const (
 
 // browser goes through one queue.
 type browser struct {
-	*mover
+	*Mover
 	site    *rules.Site
 	source  *topology.Queue
 	choose  Chooser
@@ -66,10 +66,10 @@ type browser struct {
 func (s *Session) Browse(ctx context.Context, site *rules.Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
 	b := &browser{site: site, source: queue, choose: choose}
 	_, b.limited = site.DeliveryLimit(queue)
-	if b.mover, err = s.newMover(queue.Name, true, b.judge); err != nil {
+	move := Move{Queue: queue.Name, Route: b.judge, Poll: true, Title: "going through the messages", Subject: queue.Name}
+	if b.Mover, err = s.NewMover(move); err != nil {
 		return 0, 0, err
 	}
-	b.progress.log, b.progress.title = s.Log.With("queue", queue.Name), "going through the messages"
 	err = cmp.Or(b.run(ctx), b.flush())
 	b.retire()
 	if b.parked = append(b.parked, b.channel); queue.Type == topology.Classic {
@@ -78,31 +78,25 @@ func (s *Session) Browse(ctx context.Context, site *rules.Site, queue *topology.
 	for _, channel := range b.parked {
 		s.letGo(channel, queue.Name)
 	}
-	if replyCode(err) == amqp.AccessRefused {
+	if ReplyCode(err) == amqp.AccessRefused {
 		err = fmt.Errorf("%w; this needs the read permission on the queue, and to send messages back the write permission on amq.default", err)
 	}
-	return b.total, max(b.copiedBefore+int(b.copied.Load())-b.turned, 0), err
+	return b.total, max(b.copiedBefore+b.Copied()-b.turned, 0), err
 }
 
 func (b *browser) run(ctx context.Context) (err error) {
-	if b.total, err = b.waiting(false); err != nil {
+	if b.total, err = b.Waiting(ctx); err != nil {
 		return err
 	}
 	// A stretch may take more than choose wants, which would spend their deliveries. It makes us a consumer too.
-	inStretches := b.total > singles && !b.limited && !b.source.AutoDelete && b.others == 0
-	for taken := 1; taken > 0 && b.seen < b.total && !b.done && err == nil; {
-		if inStretches && b.seen == singles {
-			usage, err := b.Client.Usage(ctx, b.source.Ref())
-			if b.sizes.toCome = usage.Bytes; err != nil {
-				return err
-			}
+	inStretches := b.total > singles && !b.limited && !b.source.AutoDelete && b.Others == 0
+	for more := true; more && b.seen < b.total && !b.done && err == nil; {
+		before := b.taken
+		if inStretches && b.seen >= singles {
+			err = b.takeStretch(ctx, min(b.total-b.seen, 4*b.seen, b.fitting()))
 		}
-		taken = 0
-		if left := b.total - b.seen; inStretches && b.seen >= singles {
-			taken, err = b.takeStretch(ctx, min(left, 4*b.seen, b.sizes.window(left)))
-		}
-		if taken == 0 && err == nil { // only a get can tell that the queue has no more
-			taken, err = b.takeOne(ctx)
+		if b.taken == before && err == nil { // only a get can tell that the queue has no more
+			more, err = b.takeOne(ctx)
 		}
 		if err == nil && b.held > heldAtMost && b.copied.Load() > 0 {
 			err = b.changeMover()
@@ -117,45 +111,45 @@ func (b *browser) changeMover() error {
 		return err
 	}
 	b.held = 0
-	next, err := b.newMover(b.queue, true, b.judge)
+	next, err := b.session.NewMover(b.move)
 	if errors.Is(err, amqp.ErrChannelMax) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	b.retire()
-	b.parked, b.copiedBefore = append(b.parked, b.channel), b.copiedBefore+int(b.copied.Load())
-	next.sizes, next.progress, b.mover = b.sizes, b.progress, next
+	b.parked, b.copiedBefore = append(b.parked, b.channel), b.copiedBefore+b.Copied()
+	next.sizes, next.progress, b.Mover = b.sizes, b.progress, next
 	return nil
 }
 
-func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, verdict) {
+func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, Verdict) {
 	if b.done {
-		return confirm.Message{}, leave
+		return confirm.Message{}, Leave
 	}
 	b.seen++
 	b.progress.step(b.total - b.seen)
-	origin := originOf(delivery, b.queue)
+	origin := originOf(delivery, b.source.Name)
 	var choice Choice
 	if choice, b.done = b.choose(delivery, origin); choice == SendBack {
-		publishing := b.republish(delivery)
+		publishing := b.session.republish(delivery)
 		wire.ClearFailure(&publishing)
-		return b.addressed(publishing, origin.Queue, origin.Key), forward
+		return b.addressed(publishing, origin.Queue, origin.Key), Forward
 	} else if !b.limited {
 		b.held++
-		return confirm.Message{}, leave
+		return confirm.Message{}, Leave
 	}
 	b.turned++ // putting it back would spend a delivery, so a copy joins the end
-	publishing := b.faithful(delivery)
+	publishing := b.session.Faithful(delivery)
 	wire.RestoreExpiration(&publishing)
-	return b.addressed(publishing, b.queue, delivery.RoutingKey), forward
+	return b.addressed(publishing, b.source.Name, delivery.RoutingKey), Forward
 }
 
 // addressed leads through the default exchange to queue alone. BCC does the
 // routing, so that the message keeps its key, unless another queue has that name.
 func (b *browser) addressed(publishing amqp.Publishing, queue, key string) confirm.Message {
 	delete(publishing.Headers, "CC")
-	if b.site.Live.Queue(b.vhost, key) != nil || strings.HasPrefix(key, "amq.") {
+	if b.site.Live.Queue(b.source.VHost, key) != nil || strings.HasPrefix(key, "amq.") {
 		return confirm.Message{Key: queue, Publishing: publishing}
 	}
 	publishing.Headers["BCC"] = []any{queue}
