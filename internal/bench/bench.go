@@ -58,6 +58,22 @@ func Within(name string, ours, baseline time.Duration, atMost float64) {
 	row(name, ours, baseline, fmt.Sprintf("%.2fx as long", ratio), "at most", atMost, ratio <= atMost)
 }
 
+// Target is a figure to aim for, and the worst one that is acceptable.
+type Target[T float64 | time.Duration] struct{ Goal, Floor T }
+
+// FasterThan is Faster for a case that also has a floor.
+func FasterThan(name string, ours, baseline time.Duration, target Target[float64]) {
+	ratio := float64(baseline) / float64(ours)
+	fmt.Printf("| %s | %s | %s | %.2fx as fast | at least %gx: %s; floor %gx: %s |\n", name, ThreeDigits(ours), ThreeDigits(baseline), ratio,
+		target.Goal, verdict(ratio >= target.Goal), target.Floor, verdict(ratio >= target.Floor))
+}
+
+// Delay reports a time that has no baseline.
+func Delay(name string, ours time.Duration, target Target[time.Duration]) {
+	fmt.Printf("| %s | %s | | | at most %s: %s; floor %s: %s |\n", name, ThreeDigits(ours),
+		target.Goal, verdict(ours <= target.Goal), target.Floor, verdict(ours <= target.Floor))
+}
+
 // Memory reports a peak against its limit.
 func Memory(name string, peakBytes, limitMB int64) {
 	fmt.Printf("| %s | %d MB | | | under %d MB: %s |\n", name, peakBytes>>20, limitMB, verdict(peakBytes < limitMB<<20))
