@@ -35,6 +35,7 @@ const (
 	// These serve a whole vhost.
 	CommonShield = Prefix + Shield
 	ValueProbe   = Prefix + Probe // exchange: tries the arguments of a binding
+	Replay       = "replay"       // exchange, with a random end to its name: leads a replay to one queue
 
 	// StoresOfAQueue is how many helper queues hold the messages of one queue.
 	StoresOfAQueue = 2

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -53,6 +52,8 @@ type browser struct {
 	source  *topology.Queue
 	choose  Chooser
 	limited bool
+	// ways maps each queue that copies have gone to to the exchange that leads there.
+	ways map[string]string
 	// parked are the channels of earlier movers, which hold what those skipped, and copiedBefore counts their copies.
 	parked       []*amqp.Channel
 	copiedBefore int
@@ -64,7 +65,7 @@ type browser struct {
 // Browse shows choose the messages that are in queue now, the oldest first, until it says that it is done.
 // It returns how many there were, and how many were sent back. Those that fail again join the end, and are not met.
 func (s *Session) Browse(ctx context.Context, site *rules.Site, queue *topology.Queue, choose Chooser) (total, sentBack int, err error) {
-	b := &browser{site: site, source: queue, choose: choose}
+	b := &browser{site: site, source: queue, choose: choose, ways: map[string]string{}}
 	_, b.limited = site.DeliveryLimit(queue)
 	move := Move{Queue: queue.Name, Route: b.judge, Poll: true, Title: "going through the messages", Subject: queue.Name}
 	if b.Mover, err = s.NewMover(move); err != nil {
@@ -78,6 +79,7 @@ func (s *Session) Browse(ctx context.Context, site *rules.Site, queue *topology.
 	for _, channel := range b.parked {
 		s.letGo(channel, queue.Name)
 	}
+	b.closeWays()
 	if ReplyCode(err) == amqp.AccessRefused {
 		err = fmt.Errorf("%w; this needs the read permission on the queue, and to send messages back the write permission on amq.default", err)
 	}
@@ -143,15 +145,4 @@ func (b *browser) judge(delivery *amqp.Delivery) (confirm.Message, Verdict) {
 	publishing := b.session.Faithful(delivery)
 	wire.RestoreExpiration(&publishing)
 	return b.addressed(publishing, b.source.Name, delivery.RoutingKey), Forward
-}
-
-// addressed leads through the default exchange to queue alone. BCC does the
-// routing, so that the message keeps its key, unless another queue has that name.
-func (b *browser) addressed(publishing amqp.Publishing, queue, key string) confirm.Message {
-	delete(publishing.Headers, "CC")
-	if b.site.Live.Queue(b.source.VHost, key) != nil || strings.HasPrefix(key, "amq.") {
-		return confirm.Message{Key: queue, Publishing: publishing}
-	}
-	publishing.Headers["BCC"] = []any{queue}
-	return confirm.Message{Key: key, Publishing: publishing}
 }

@@ -56,6 +56,8 @@ var everywhere = map[string]func(*testing.T, *testbroker.Broker){
 			t.Errorf("got %+v", origin)
 		}
 	},
+	"a pause under a single active consumer":   pausesASingleActiveConsumer,
+	"a rename":                                 renamesWithRetriesAndDeadLetters,
 	"dead letters of the broker's own":         replaysRejected,
 	"a single active consumer keeps its order": keepsOneConsumerInOrder,
 }

@@ -122,15 +122,16 @@ func (g *gated) swap(ctx context.Context) (err error) {
 	if !g.differs() {
 		return nil
 	}
-	if g.lost, err = g.replace(ctx, g.home, g.wanted); err != nil {
+	g.lost, err = g.replace(ctx, g.home, g.wanted)
+	if deleted := err == nil || IsRefusal(err); deleted && !g.job.renames() {
+		g.job.cancelled = g.consumers
+	}
+	if err != nil {
 		return err
 	}
 	g.home, g.swapped, g.declared = g.wanted, true, time.Time{}
 	if g.home.Type == topology.Quorum {
 		g.declared = time.Now()
-	}
-	if !g.job.renames() {
-		g.job.cancelled = g.consumers
 	}
 	return g.wave.noteSwap(ctx)
 }

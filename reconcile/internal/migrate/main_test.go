@@ -18,14 +18,9 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/runtime/wire"
 )
 
-// childVariable makes the test binary a run of apply, for a test to kill.
-const childVariable = "SPRMQ_TEST_APPLY"
-
 func TestMain(m *testing.M) {
 	if file := os.Getenv(childVariable); file != "" {
-		logger := slog.New(slog.NewTextHandler(os.Stdout, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		_, err := reconcile.Apply(context.Background(), reconcile.Options{YAML: []byte(file), Migrate: true, Logger: logger})
-		fmt.Println("ended:", err)
+		runAsChild(file)
 		return
 	}
 	testbroker.Main(m)

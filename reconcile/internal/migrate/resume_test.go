@@ -3,8 +3,6 @@ package migrate_test
 import (
 	"bufio"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
-	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 // afterEveryStep runs trial once without an interruption, to count the steps, and then once for each of them.
@@ -119,8 +116,7 @@ func TestKilledProcess(t *testing.T) {
 	s = s.holding(routed("type: quorum"))
 	// Each run is killed as soon as it has begun to move messages one way.
 	for _, filling := range []string{"hold", "jobs"} {
-		child := exec.Command(os.Args[0])
-		child.Env = slices.Concat(os.Environ(), s.broker.Environment(), []string{childVariable + "=" + string(s.YAML), rmq.EnvPrefix + "AMQP_VHOST=" + s.vhost})
+		child := s.child()
 		output, err := child.StdoutPipe()
 		must(t, err)
 		must(t, child.Start())

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -146,11 +147,10 @@ func (s *subject) replace(ctx context.Context, old, fresh topology.Object) (lost
 			return err
 		}
 		s.record(deletion)
-		err = s.writeOn(ctx, channel, broker.Operation{Action: topology.Create, Object: fresh})
-		if messages.ReplyCode(err) == amqp.PreconditionFailed {
-			return fmt.Errorf("%w; a client seems to have declared it the old way meanwhile, and must stop doing so", err)
-		}
-		return err
+		return s.writeOn(ctx, channel, broker.Operation{Action: topology.Create, Object: fresh})
 	})
+	if messages.ReplyCode(err) == amqp.PreconditionFailed && strings.Contains(err.Error(), "inequivalent") {
+		err = &Refusal{s.Subject, "a client declared it the old way in the moment without it; have that client declare the new settings or nothing, or set SPHERE_RABBITMQ_PAUSE_CLIENTS=true"}
+	}
 	return lost, err
 }

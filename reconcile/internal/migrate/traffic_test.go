@@ -1,7 +1,6 @@
 package migrate_test
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -63,7 +62,7 @@ func (tr *traffic) start(publishers int, pause time.Duration) *traffic {
 }
 
 func (tr *traffic) publish(source, n int, pause time.Duration) (next int) {
-	conn, err := tr.broker.Dial(context.Background(), tr.vhost)
+	conn, err := tr.dial()
 	if err != nil {
 		return n
 	}
@@ -84,6 +83,17 @@ func (tr *traffic) publish(source, n int, pause time.Duration) (next int) {
 		tr.mutex.Unlock()
 	}
 	return n
+}
+
+// awaitMore returns once the publishers have had another message confirmed.
+func (tr *traffic) awaitMore() {
+	count := func() int {
+		tr.mutex.Lock()
+		defer tr.mutex.Unlock()
+		return len(tr.confirmed)
+	}
+	before := count()
+	testbroker.Eventually(tr.t, "messages are confirmed", func() bool { return count() > before })
 }
 
 func (tr *traffic) stop() {

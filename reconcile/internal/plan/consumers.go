@@ -23,7 +23,7 @@ const (
 )
 
 var libraries = []library{
-	{product: "RabbitMQ Java", cancelled: staysIdle, closed: "comes back, with automatic recovery"},
+	{product: "RabbitMQ Java", cancelled: staysIdle, closed: "comes back with automatic recovery, unless it declares the queue and is refused"},
 	{product: "aiormq", cancelled: staysIdle, closed: "comes back, with a robust connection"},
 	{product: "Bunny", cancelled: staysIdle, closed: comesBack},
 	{product: "amqplib", cancelled: staysIdle + ", unless it is run by rascal or amqp-connection-manager", closed: "exits, unless its code connects again"},
@@ -80,11 +80,12 @@ func (v *view) describeClients(change *topology.Change) {
 
 func (v *view) declareWarning(change *topology.Change) string {
 	if slices.ContainsFunc(change.Migration.Consumers, func(consumer topology.Consumer) bool { return libraryOf(consumer).declares }) {
-		return "Celery and kombu declare this queue, and will be refused (406), publishers too, until they are restarted with its new settings"
+		return "Celery and kombu declare this queue, and will be refused (406), publishers too, until they are restarted with its new settings; " +
+			`for a quorum queue that is task_default_queue_type = "quorum"`
 	}
 	const warning = "a client that declares this queue the old way will be refused (406)"
 	if onlyType := len(change.Fields) == 1 && change.Fields[0].Path == "type"; onlyType {
-		return warning + "; one that names no type is not, if this run also makes the new type the vhost's defaultQueueType"
+		return warning + "; one that names no type is not, while the vhost's defaultQueueType is the new type"
 	}
 	return warning
 }
