@@ -4,7 +4,7 @@ WITH_BROKER := go run ./internal/testbroker/with
 FUZZTIME ?= 30s
 SUITES ?= $(notdir $(patsubst %/,%,$(wildcard internal/bench/*/)))
 
-.PHONY: build demo test lint bench bench-modes e2e soak fuzz dist
+.PHONY: build demo test lint bench bench-modes e2e e2e-clients soak fuzz dist
 
 build: ## bin/sprmq
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/sprmq ./cmd/sprmq
@@ -28,8 +28,11 @@ bench-modes: build ## every mode on every shape; IMAGE=sprmq times that image to
 	@for shape in '-queues 10' '-queues 1000' '-vhosts 200 -rounds 1' '-latency 20ms -rounds 1' '-queues 10000 -rounds 1'; do \
 		PATH="$(CURDIR)/bin:$$PATH" go run ./internal/bench/apply -image '$(IMAGE)' $$shape modes || exit; done
 
-e2e: ## the image, the Action and the Kubernetes samples, run for real
+e2e: ## the image, the Action, the Kubernetes samples and client libraries, run for real
 	bash internal/e2e/run.sh
+
+e2e-clients: ## only the migrations under client libraries, which need no container
+	bash internal/e2e/run.sh --clients
 
 soak: ## faults on a three-node cluster; SOAK=-short is the form that CI runs
 	go test -tags soak -count 1 -timeout 30m -v $(SOAK) ./internal/soak/

@@ -1,14 +1,17 @@
 #!/bin/bash
 # Runs the image, the Action and the samples for real, on a container engine of
-# its own. It needs Linux, root and micromamba; arguments go to `go test`.
+# its own, and migrates queues under real clients. It needs Linux, root and
+# micromamba. With --clients it does only the latter, which needs no engine.
+# Other arguments go to `go test`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-[ "$(id -u)" = 0 ] || { echo "e2e: it runs podman as root; try: sudo env PATH=\"\$PATH\" make e2e" >&2; exit 1; }
+[ "$(id -u)" = 0 ] || { echo "e2e: it runs apt and podman as root; try: sudo env PATH=\"\$PATH\" make e2e" >&2; exit 1; }
 
-if ! dpkg -s podman buildah runc busybox-static iptables >/dev/null 2>&1; then
+debian() {
+	! dpkg -s "$@" >/dev/null 2>&1 || return 0
 	apt-get update -qq
-	DEBIAN_FRONTEND=noninteractive apt-get install -qqy podman buildah runc busybox-static iptables >/dev/null
-fi
+	DEBIAN_FRONTEND=noninteractive apt-get install -qqy "$@" >/dev/null
+}
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sprmq
 # install NAME PACKAGE... fills $cache/NAME, in the same way as the test broker does.
@@ -22,6 +25,20 @@ install() {
 }
 export SPRMQ_RABBITMQ_VERSION=${SPRMQ_RABBITMQ_VERSION:-4.2.5}
 install "rabbitmq-$SPRMQ_RABBITMQ_VERSION" "rabbitmq-server=$SPRMQ_RABBITMQ_VERSION"
+
+command -v javac >/dev/null || debian default-jdk-headless
+debian librabbitmq-client-java
+install clients python=3.12 pika=1.3.1 celery=5.6.3 nodejs=24.16.0
+export SPRMQ_E2E_CLIENTS=$cache/clients
+[ -d "$SPRMQ_E2E_CLIENTS/lib/node_modules/amqplib" ] ||
+	PATH=$SPRMQ_E2E_CLIENTS/bin:$PATH npm install --silent --ignore-scripts --global --prefix "$SPRMQ_E2E_CLIENTS" amqplib@2.4.6
+
+go_test=(go test -tags e2e -count 1 -parallel 3 -timeout 12m -v)
+if [ "${1:-}" = --clients ]; then
+	exec "${go_test[@]}" ./internal/e2e/clients/ "${@:2}"
+fi
+
+debian podman buildah runc busybox-static iptables
 install e2e act=0.2.87 actionlint=1.7.12 docker-compose=5.5.1 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kustomize=5.8.1 prometheus=2.34.0
 export PATH=$cache/e2e/bin:$PATH
 
@@ -71,4 +88,4 @@ until [ -S "$work/podman.sock" ]; do
 done
 
 go mod download
-SPRMQ_E2E=$work go test -tags e2e -count 1 -parallel 3 -timeout 12m -v ./internal/e2e/ "$@"
+SPRMQ_E2E=$work "${go_test[@]}" ./internal/e2e/... "$@"
