@@ -4,11 +4,16 @@ package soak
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
@@ -80,6 +85,64 @@ func nodeDiesDuringMigration(c cluster, from, to string) {
 	c.midway(options, func() { c.must(leader.Kill()) })
 	c.revive(leader)
 	t.finish(options)
+}
+
+// pauseAcrossNodes has a client on each node send through the default exchange while the queue becomes a quorum queue.
+func pauseAcrossNodes(c cluster) {
+	c.converge(c.workOfType("classic"))
+	app := c.nodes[0].User(c, c.vhost, testbroker.Access{Write: ".*"})
+	var confirmed sync.Map
+	var publishing sync.WaitGroup
+	ctx, stop := context.WithCancel(c.Context())
+	defer publishing.Wait()
+	defer stop()
+	for _, node := range c.nodes {
+		app.Hosts = []string{node.AMQPAddress()}
+		endpoint, err := app.Resolve(rmq.Config{})
+		c.must(err)
+		publishing.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+				sendDirectly(ctx, endpoint, &confirmed)
+			}
+		})
+	}
+	options := c.workOfType("quorum")
+	if err := reconcile.Ensure(c.Context(), options); !errors.Is(err, reconcile.ErrBlocked) {
+		c.Fatal("without a pause the run ended with:", err)
+	}
+	options.PauseClients = true
+	c.converge(options)
+	stop()
+	publishing.Wait()
+
+	ledger := &account{cluster: c, queue: "work", channel: c.nodes[0].Channel(c, c.vhost), owed: map[string]bool{}}
+	for id := range confirmed.Range {
+		ledger.owed[id.(string)] = true
+	}
+	if sent, lost := len(ledger.owed), ledger.audit(); lost > 0 || sent == 0 {
+		c.Errorf("%d of %d confirmed messages are lost", lost, sent)
+	}
+}
+
+// sendDirectly goes on until its connection ends. It asks for no returns, so what the broker drops counts as confirmed.
+func sendDirectly(ctx context.Context, endpoint rmq.Endpoint, confirmed *sync.Map) {
+	conn, err := endpoint.Dial(ctx)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	channel, err := conn.Channel()
+	if err != nil || channel.Confirm(false) != nil {
+		return
+	}
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		id := rand.Text()
+		confirmation, err := channel.PublishWithDeferredConfirm("", "work", false, false, amqp.Publishing{MessageId: id, DeliveryMode: amqp.Persistent})
+		if err != nil || !confirmation.Wait() {
+			return
+		}
+		confirmed.Store(id, true)
+	}
 }
 
 func migrationThroughFlakyProxy(c cluster) {

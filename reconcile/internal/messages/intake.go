@@ -97,7 +97,14 @@ func (m *Mover) Cancel(ctx context.Context) (taken int, err error) {
 	return m.taken - before, m.flush()
 }
 
-func (m *Mover) fitting() int { return m.sizes.window(m.session.budget.share()) }
+// fitting asks for more than the budget lets in at once, to keep the broker busy. A mover that may wait for room would sit on it.
+func (m *Mover) fitting() int {
+	const ahead = 4
+	if m.move.Admit != nil {
+		return m.sizes.window(m.session.budget.share())
+	}
+	return m.sizes.window(ahead * m.session.budget.share())
+}
 
 // misfits reports whether another window would pay for the messages that are due.
 func (m *Mover) misfits(due int) bool {

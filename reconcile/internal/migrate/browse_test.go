@@ -90,7 +90,7 @@ func replaysRejected(t *testing.T, b *testbroker.Broker) {
 		origin := wire.ReadOrigin(&d)
 		got = append(got, fmt.Sprint(d.RoutingKey, " ", origin.Exchange, " ", origin.Key, origin.Queue))
 	}
-	if want := []string{"a.1 in a.1", "a.2 in a.2", "b.1 in b.1", "jobs in audit"}; !reflect.DeepEqual(got, want) {
+	if want := []string{"a.1 in a.1", "a.2 in a.2", "b.1 in b.1", "audit in audit"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if others := s.ready("audit"); others != 4 {

@@ -14,7 +14,7 @@ import (
 
 func TestAConsumerThatDoesNotComeBackIsNamed(t *testing.T) {
 	t.Parallel()
-	old := newSite(t, routed("type: classic"))
+	old := newSite(t, routed("deadLetter: {}, type: classic"))
 	app := old.asApp()
 	app.Connection.ConnectionName = "stubborn"
 	conn, err := app.dial()
@@ -31,7 +31,7 @@ func TestAConsumerThatDoesNotComeBackIsNamed(t *testing.T) {
 		return err == nil && state.Consumers == 2
 	})
 
-	changed := old.holding(routed("type: quorum"))
+	changed := old.holding(routed("deadLetter: {}, type: quorum"))
 	changed.DrainTimeout = 8 * time.Second
 	planned := changed.run(reconcile.Plan, nil, "will be refused (406)").Plans[0].Changes[0].Migration.Consumers
 	if len(planned) != 2 || planned[0].Library == "" || planned[0].Expect == "" {

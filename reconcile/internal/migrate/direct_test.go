@@ -59,12 +59,15 @@ func (s site) subscribe(queue string) *subscriber {
 	s.t.Cleanup(func() { _ = client.Close(context.Background()) })
 	sub := &subscriber{}
 	go func() {
-		_ = client.Subscribe(s.t.Context(), rmq.Subscription{Queue: queue}, func(_ context.Context, d rmq.Delivery) error {
+		err := client.Subscribe(s.t.Context(), rmq.Subscription{Queue: queue}, func(_ context.Context, d rmq.Delivery) error {
 			sub.mutex.Lock()
 			defer sub.mutex.Unlock()
 			sub.handled = append(sub.handled, string(d.Body))
 			return nil
 		})
+		if s.t.Context().Err() == nil {
+			s.t.Error("the subscription ended:", err)
+		}
 	}()
 	return sub
 }
@@ -123,7 +126,7 @@ func TestRarePublishersOnTheDefaultExchange(t *testing.T) {
 }
 
 func pausesASingleActiveConsumer(t *testing.T, b *testbroker.Broker) {
-	const single = "arguments: {x-single-active-consumer: true}, type: "
+	const single = "deadLetter: {}, arguments: {x-single-active-consumer: true}, type: "
 	old := newSiteOn(t, b, jobs(single+"classic"))
 	app := old.asApp()
 	sub, tr := app.subscribe("jobs"), app.traffic("", "jobs").start(1, 5*time.Millisecond)
@@ -199,7 +202,7 @@ func TestPauseResumesAfterEveryStep(t *testing.T) {
 		changed := old.holding(jobs(fmt.Sprintf("ttl: %dh", ttl))).pausing()
 		changed.killAt(mark)
 		if mark == "delete queue jobs" {
-			old.run(reconcile.Plan, nil, "has locked out "+app.Connection.Username)
+			changed.run(reconcile.Plan, nil, "has locked out "+app.Connection.Username)
 		}
 		// Any run lets them in first: this one is about another vhost.
 		newSiteOn(t, b, "queues: [{name: other}]")

@@ -101,11 +101,11 @@ func TestAnOperatorPolicyThatDropsFromTheHelpers(t *testing.T) {
 	})
 	t.Run("lets a classic one go, whose helpers refuse what does not fit", func(t *testing.T) {
 		t.Parallel()
-		s := newSite(t, routed("ttl: 1h"))
+		s := newSite(t, routed("deadLetter: {}, ttl: 1h"))
 		s.policy("operator-policies", "cap", policy)
 		sub, tr := s.subscribe("jobs"), s.traffic("in", "k").start(2, time.Millisecond)
 		tr.awaitMore()
-		s.holding(routed("ttl: 2h")).converge()
+		s.holding(routed("deadLetter: {}, ttl: 2h")).converge()
 		sub.wantAllOf(tr)
 	})
 }

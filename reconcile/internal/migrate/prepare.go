@@ -33,11 +33,12 @@ func (s *Session) Prepare(ctx context.Context, site *rules.Site, jobs []*Job) er
 	if err := each(ctx, jobs, tryRights); err != nil {
 		return err
 	}
+	// Without room, the vhost is full of an earlier run's helpers, and that run has tried the definitions.
 	room, err := s.roomForHelpers(ctx, site)
-	if err != nil {
+	if err != nil || room <= 0 {
 		return err
 	}
-	return eachOf(ctx, distinct(jobs), max(room, 1), func(job *Job, ctx context.Context) (err error) {
+	return eachOf(ctx, distinct(jobs), room, func(job *Job, ctx context.Context) (err error) {
 		if job.Subject.Kind == topology.KindQueue {
 			err = s.gated(site, job).probe(ctx)
 		} else {

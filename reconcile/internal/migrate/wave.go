@@ -51,6 +51,11 @@ func (s *Session) roomForHelpers(ctx context.Context, site *rules.Site) (int, er
 			room--
 		}
 	}
+	for ref, unfinished := range site.Unfinished { // each will be declared again
+		if unfinished.Absent && ref.Kind == topology.KindQueue && ref.VHost == s.VHost {
+			room--
+		}
+	}
 	return room, nil
 }
 
