@@ -43,6 +43,7 @@ func TestCluster(t *testing.T) {
 		{"apply through a flaky proxy", applyThroughFlakyProxy, true},
 		{"a quorum queue that another node leads", queueLedElsewhereIsCounted, true},
 		{"the ledger", editsLoseNothing, true},
+		{"a pause across the nodes", pauseAcrossNodes, true},
 		{"a down node's queues", downNodesQueues, true},
 		{"the AMQP node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 1) }, false},
 		{"the management node dies during apply", func(c cluster) { nodeDiesDuringApply(c, 0) }, false},

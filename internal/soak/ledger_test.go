@@ -19,6 +19,7 @@ import (
 
 	"github.com/sphere-rabbitmq/sprmq/internal/testbroker"
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
+	rmq "github.com/sphere-rabbitmq/sprmq/runtime"
 )
 
 // The nodes' roles. Queues that sprmq makes later are led where it puts them.
@@ -50,6 +51,8 @@ type step struct {
 	want outcome
 	// shortTime is set where the file has one. It is taken back afterwards, as it would rightly drop the next step's messages.
 	shortTime bool
+	// paused has the messages held by a user of their own, whom the run may disconnect.
+	paused bool
 }
 
 // editsLoseNothing applies sequences of edits with Prune and Migrate. They mostly wait, so they all run at once.
@@ -139,8 +142,7 @@ func (s *sequence) options(f file) reconcile.Options {
 
 // take fills the queues, applies the edited file, and audits them.
 func (s *sequence) take(next step) outcome {
-	conn, err := s.nodes[leaderNode].Dial(s.Context(), s.vhost)
-	s.must(err)
+	conn := s.dialHolder(next.paused)
 	defer conn.Close()
 	var accounts []*account
 	for _, q := range s.now.queues {
@@ -152,7 +154,7 @@ func (s *sequence) take(next step) outcome {
 
 	var log strings.Builder
 	options := s.options(next.to)
-	options.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	options.Logger, options.PauseClients = slog.New(slog.NewTextHandler(&log, nil)), next.paused
 	result, err := reconcile.Apply(s.Context(), options)
 	got := outcomeOf(err)
 	s.Logf("%s, with %v: %s%s", next.what, next.loads, got, reasons(result, err))
@@ -173,6 +175,9 @@ func (s *sequence) take(next step) outcome {
 		time.Sleep(shortTimeEnds)
 	}
 	for _, a := range accounts {
+		if next.paused && conn.IsClosed() { // the broker has taken back what it held
+			a.channel, a.held = s.nodes[leaderNode].Channel(s, s.vhost), nil
+		}
 		if lost := a.audit(); lost > 0 {
 			faults = append(faults, fmt.Sprintf("queue %s lost %d confirmed messages", a.queue, lost))
 		}
@@ -189,6 +194,19 @@ func (s *sequence) take(next step) outcome {
 		s.now = next.to
 	}
 	return got
+}
+
+func (s *sequence) dialHolder(ownUser bool) *amqp.Connection {
+	leader := s.nodes[leaderNode]
+	config := leader.Config(s.vhost)
+	if ownUser {
+		config = leader.User(s, s.vhost, testbroker.Access{Write: ".*", Read: ".*"})
+	}
+	endpoint, err := config.Resolve(rmq.Config{})
+	s.must(err)
+	conn, err := endpoint.Dial(s.Context())
+	s.must(err)
+	return conn
 }
 
 // goBack makes the broker hold the last good file again. The queues are empty by now, so it may delete them.
@@ -209,6 +227,8 @@ func outcomeOf(err error) outcome {
 		return invalid
 	case strings.Contains(err.Error(), "did not fall quiet"):
 		return givenUp
+	case strings.Contains(err.Error(), "did not come back"): // the ledger's consumers never do
+		return applied
 	}
 	return ""
 }

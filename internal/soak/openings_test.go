@@ -57,6 +57,10 @@ func openings() map[string][]step {
 			{what: "replace one with unacknowledged messages", to: edited(first, toClassic), loads: map[string]load{"qb": {ready: 6, held: 4, subscribed: true}}, want: blocked},
 			{what: "remove it when empty", to: pruned, want: applied},
 		},
+		"a pause": {
+			{what: "replace a quorum queue whose consumer holds messages", to: edited(first, toClassic), loads: consumed, paused: true, want: applied},
+			{what: "and back, with a backlog", to: first, loads: map[string]load{"qb": {ready: 6, held: 4, subscribed: true}}, paused: true, want: applied},
+		},
 		"a policy that the broker skips": {
 			{what: "add a policy for classic queues", to: lazy, loads: full, want: applied},
 			{what: "add a limit that it outranks", to: shadowed, loads: full, want: applied},

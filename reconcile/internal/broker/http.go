@@ -45,6 +45,11 @@ func hasStatus(err error, status int) bool {
 // IsNotFound reports whether the broker itself said that there is no such object.
 func IsNotFound(err error) bool { return hasStatus(err, http.StatusNotFound) }
 
+func isForbidden(err error) bool {
+	answer, ok := errors.AsType[*APIError](err)
+	return ok && (answer.Status == http.StatusUnauthorized || answer.Status == http.StatusForbidden)
+}
+
 // ErrUnaddressable is for the names "." and "..": in a URL they would reach another object.
 var ErrUnaddressable = errors.New(`the management API cannot address the names "." and ".."; let sprmq reach the AMQP port, or rename it`)
 

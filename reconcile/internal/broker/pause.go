@@ -66,7 +66,7 @@ func (p *Pause) awaitTurn(ctx context.Context) error {
 			return err
 		}
 		records, err := p.client.pauses(ctx)
-		if err != nil || len(records) == 1 {
+		if err != nil || len(records) <= 1 {
 			return err
 		}
 		if err := p.forget(ctx); err != nil {
@@ -178,7 +178,8 @@ func (c *Client) declareAbsent(ctx context.Context, vhost string) error {
 
 func (c *Client) pauses(ctx context.Context) (records []journal.Pause, err error) {
 	var rows []topology.Table
-	if err := c.Get(ctx, []string{"global-parameters"}, "", &rows); err != nil {
+	// Where they are closed to this user, as behind some proxies, no pause can have been recorded either.
+	if err := c.Get(ctx, []string{"global-parameters"}, "", &rows); err != nil && !isForbidden(err) {
 		return nil, fmt.Errorf("look for paused clients: %w", err)
 	}
 	for _, row := range rows {

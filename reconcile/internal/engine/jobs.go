@@ -99,7 +99,7 @@ func (r *Run) reportMigrations() {
 		if job := r.jobs[change.Target]; job != nil {
 			change.Migration = job.Migration
 		}
-		if change.Migration.Phase != topology.PhaseDone && r.observed.Migrations.Unfinished[change.Target] == nil {
+		if change.Migration.Phase == topology.PhaseBuild && r.observed.Migrations.Unfinished[change.Target] == nil {
 			change.Migration.Phase = ""
 		}
 	}

@@ -71,7 +71,9 @@ func (r *Run) applyLocked(ctx context.Context, vhosts []string) error {
 		return err
 	}
 	for _, vhost := range vhosts {
-		if absent := r.sessions[vhost].AwaitConsumers(ctx, r.jobsRunIn(vhost)); absent != nil {
+		if absent := r.sessions[vhost].AwaitConsumers(ctx, r.jobsRunIn(vhost)); absent != nil && err != nil {
+			return fmt.Errorf("%s; %w", err.Error(), absent)
+		} else if absent != nil {
 			return absent
 		}
 	}

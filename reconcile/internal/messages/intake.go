@@ -21,7 +21,7 @@ const (
 type intake struct {
 	channel *amqp.Channel
 	// inbox is nil while there is no consumer.
-	inbox    chan amqp.Delivery
+	inbox    chan *amqp.Delivery
 	tag      string
 	consumed int
 	window   int
@@ -49,13 +49,13 @@ func (m *Mover) Consume(window int) error {
 		if err != nil {
 			return fmt.Errorf("consume queue %q: %w", m.move.Queue, err)
 		}
-		inbox := make(chan amqp.Delivery, m.window)
+		inbox := make(chan *amqp.Delivery, m.window)
 		m.inbox = inbox
 		go func() {
 			defer close(inbox)
 			for delivery := range deliveries {
 				m.session.budget.spend(len(delivery.Body))
-				inbox <- delivery
+				inbox <- &delivery
 			}
 		}()
 		return nil
@@ -74,7 +74,7 @@ func (m *Mover) meanwhile(ctx context.Context, call func() error) error {
 			if !open {
 				inbox = nil
 			} else {
-				m.fail(m.take(ctx, &delivery))
+				m.fail(m.take(ctx, delivery))
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func (m *Mover) Cancel(ctx context.Context) (taken int, err error) {
 		return 0, err
 	}
 	for delivery := range m.inbox {
-		m.fail(m.take(ctx, &delivery))
+		m.fail(m.take(ctx, delivery))
 	}
 	m.inbox = nil
 	return m.taken - before, m.flush()
@@ -189,7 +189,7 @@ func (m *Mover) next(ctx context.Context) (*amqp.Delivery, error) {
 			if !open {
 				return nil, m.cutOff()
 			}
-			return &delivery, nil
+			return delivery, nil
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-late:

@@ -131,7 +131,7 @@ func (m *Mover) Follow(ctx context.Context, stop <-chan struct{}) error {
 			if !open {
 				return m.cutOff()
 			}
-			if err := m.take(ctx, &delivery); err != nil {
+			if err := m.take(ctx, delivery); err != nil {
 				return err
 			}
 		}
@@ -261,19 +261,26 @@ func (m *Mover) retire() {
 	m.sent = nil
 	m.session.budget.movers.Add(-1)
 	if m.inbox != nil {
-		go func(inbox <-chan amqp.Delivery) {
+		go func(inbox <-chan *amqp.Delivery) {
 			for delivery := range inbox {
 				m.session.budget.free(len(delivery.Body))
 			}
 		}(m.inbox)
 	}
-	if m.pipeline != nil {
-		m.pipeline.Close()
-		select { // its channel counts against the broker's limits until then
-		case <-m.pipeline.Ended():
-		case <-m.session.life.Done():
-		}
+	m.Rest()
+}
+
+// Rest gives up the channel that copies leave on, and its memory, until there is another copy.
+func (m *Mover) Rest() {
+	if m.pipeline == nil {
+		return
 	}
+	m.pipeline.Close()
+	select { // it counts against the broker's limits until then
+	case <-m.pipeline.Ended():
+	case <-m.session.life.Done():
+	}
+	m.pipeline = nil
 }
 
 // letGo closes a channel that has taken messages from queue.

@@ -77,7 +77,7 @@ func absentees(job *Job, short int, now []topology.Consumer, wait time.Duration)
 			names = append(names, consumer.String())
 		}
 	}
-	text := fmt.Sprintf("%s was replaced, but %s did not come back within %s", job.Subject, topology.Count(short, "consumer"), wait)
+	text := fmt.Sprintf("%s did not come back to %s within %s", topology.Count(short, "consumer"), job.Subject, wait)
 	if len(names) > 0 {
 		text += ": " + strings.Join(names, ", ")
 	}

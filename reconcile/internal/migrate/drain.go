@@ -64,6 +64,9 @@ func (g *gated) backlogMover(ctx context.Context, route messages.Route) (*messag
 }
 
 func (d *drain) start(ctx context.Context) error {
+	if err := d.awaitHelpers(ctx); err != nil {
+		return err
+	}
 	d.active, d.progressed, d.fewestReady, d.fewestHeld = time.Now(), time.Now(), messages.Everything, messages.Everything
 	if !d.looked {
 		if err := d.takeBaseline(); err != nil {

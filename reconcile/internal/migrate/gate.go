@@ -98,7 +98,14 @@ func (g *gated) readyToShut(ctx context.Context) error {
 	if _, err := g.divert(ctx); err != nil {
 		return err
 	}
-	return g.ripening.await(ctx, g.declared)
+	return g.awaitHelpers(ctx)
+}
+
+// awaitHelpers returns once they can be trusted with messages.
+func (g *gated) awaitHelpers(ctx context.Context) error {
+	declared := g.declared
+	g.declared = time.Time{}
+	return g.ripening.await(ctx, declared)
 }
 
 // divert leads the queue's bindings through the gate, and says whether there were any.

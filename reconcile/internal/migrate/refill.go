@@ -47,6 +47,7 @@ func (g *gated) refill(ctx context.Context, backlogIsHome func()) error {
 		return err
 	}
 	backlogIsHome()
+	backlog.Rest()
 	if space != nil && !g.site.Policies.On(g.home).RejectsWhenFull() {
 		// New traffic pushes old messages out of such a queue, migration or not.
 		space.overflows = func(waited time.Duration) bool { return g.consumers == 0 || waited > g.Patience/2 }
