@@ -34,6 +34,7 @@ func (b *Broker) Call(method, path, body string) ([]byte, error) {
 	}
 	request.SetBasicAuth(Username, Password)
 	request.Header.Set("Content-Type", "application/json")
+	request.Header["Idempotency-Key"] = nil // lets net/http send it again if the broker has just closed an idle connection
 	response, err := (&http.Client{Timeout: 10 * time.Minute}).Do(request)
 	if err != nil {
 		return nil, err
