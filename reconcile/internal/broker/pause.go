@@ -107,7 +107,7 @@ func (c *Client) limitConnections(ctx context.Context, user string, limit int64)
 func (c *Client) disconnect(ctx context.Context, users []string) error {
 	const rest = 20 * time.Millisecond
 	deadline := time.Now().Add(c.options.Patience)
-	for clear := 0; ; {
+	for emptyLooks := 0; ; {
 		open, err := c.connections(ctx)
 		if err != nil {
 			return err
@@ -115,13 +115,13 @@ func (c *Client) disconnect(ctx context.Context, users []string) error {
 		connected := slices.DeleteFunc(slices.Clone(users), func(user string) bool {
 			return !slices.ContainsFunc(open, func(row connectionRow) bool { return row.User == user })
 		})
-		if clear++; len(connected) > 0 {
-			clear = 0
+		if emptyLooks++; len(connected) > 0 {
+			emptyLooks = 0
 		}
-		if clear == 2 {
+		if emptyLooks == 2 {
 			return nil
 		}
-		if clear == 0 && time.Now().After(deadline) {
+		if emptyLooks == 0 && time.Now().After(deadline) {
 			return fmt.Errorf("the connections of %s did not close within %s", topology.ShowSome(connected), c.options.Patience)
 		}
 		err = inParallel(ctx, connected, httpRequests, func(ctx context.Context, user string) error {

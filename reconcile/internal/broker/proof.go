@@ -12,7 +12,7 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// ArgMark, on a queue, holds a random text by which a run knows the queue for its own.
+// ArgMark holds a random text by which a run knows a queue for its own.
 const ArgMark = "x-sprmq-mark"
 
 // Prove looks over HTTP for a queue that only this connection can have made.

@@ -41,11 +41,11 @@ func (s site) awaitReady(queue string, count int) {
 }
 
 // reject has the broker dead-letter all that is in queue.
-func (s site) reject(queue string) {
+func (s site) reject() {
 	s.t.Helper()
 	channel := s.channel()
-	for range testbroker.Ready(s.t, channel, queue) {
-		delivery, _, err := channel.Get(queue, false)
+	for range testbroker.Ready(s.t, channel, "jobs") {
+		delivery, _, err := channel.Get("jobs", false)
 		must(s.t, err)
 		must(s.t, delivery.Reject(false))
 	}
@@ -61,7 +61,7 @@ func replaysRejected(t *testing.T, b *testbroker.Broker) {
 	for _, key := range []string{"a.1", "b.1", "audit", "a.2"} { // one key is also a queue's name
 		testbroker.Publish(t, s.channel(), "in", key, amqp.Publishing{Body: []byte(key)})
 	}
-	s.reject("jobs")
+	s.reject()
 	s.awaitReady("jobs.dlq", 4)
 	s = s.holding(withAudit("type: quorum, deadLetter: {}"))
 	s.converge()
@@ -176,7 +176,7 @@ queues:
 - {name: graves, type: quorum, bindings: [{exchange: dead}], arguments: {x-delivery-limit: 0}}`)
 	s.traffic("dead", "stranger").fill(2)
 	s.traffic("in", "k").fill(3)
-	s.reject("jobs")
+	s.reject()
 	s.awaitReady("graves", 5)
 
 	s.Queues = []string{"graves"}

@@ -152,7 +152,7 @@ func TestEvidenceOnTheDefaultExchange(t *testing.T) {
 		t.Parallel()
 		s := newSite(t, jobs("ttl: 1h, deadLetter: {}"))
 		tr := s.asApp().traffic("in", "k").fill(1)
-		s.reject("jobs")
+		s.reject()
 		s.awaitReady("jobs.dlq", 1)
 		s.replay(reconcile.Selection{}, "jobs.dlq")
 		tr.start(1, 10*time.Millisecond)

@@ -18,7 +18,7 @@ func renamesWithRetriesAndDeadLetters(t *testing.T, b *testbroker.Broker) {
 	const keys = "retry: [4s], deadLetter: {}, type: "
 	old := newSiteOn(t, b, routed(keys+"classic"))
 	tr := old.traffic("in", "k").fill(1)
-	old.reject("jobs")
+	old.reject()
 	old.awaitReady("jobs.dlq", 1)
 	tr.fill(200)
 	tr.exchange, tr.key = "jobs.retry", "jobs.retry.step1"
