@@ -9,8 +9,8 @@ import (
 	"github.com/sphere-rabbitmq/sprmq/reconcile"
 )
 
+// It runs alone: writing an upstream set restarts every federation link of the broker.
 func TestAnExportListsWhatItLeavesOut(t *testing.T) {
-	t.Parallel()
 	s := newSite(t).holding(`exchanges: [{name: fleeting, autoDelete: true}]
 queues: [{name: jobs, bindings: [fleeting]}, {name: replies, autoDelete: true}]
 policies: [{name: p, pattern: ^none$, definition: {federation-upstream-set: europe}}]`)

@@ -46,16 +46,14 @@ func (s site) awaitAllFromUpstream() {
 	deliveries, err := s.channel().Consume("seen", "", true, false, false, false, nil)
 	must(s.t, err)
 	arrived := map[string]bool{}
-	testbroker.Eventually(s.t, "all have arrived", func() bool {
-		for {
-			select {
-			case delivery := <-deliveries:
-				arrived[delivery.MessageId] = true
-			case <-time.After(10 * time.Millisecond):
-				return len(arrived) == waitingUpstream
-			}
+	for len(arrived) < waitingUpstream { // one at a time, which on a busy machine takes long
+		select {
+		case delivery := <-deliveries:
+			arrived[delivery.MessageId] = true
+		case <-time.After(time.Minute):
+			s.t.Fatalf("only %d of %d messages have arrived", len(arrived), waitingUpstream)
 		}
-	})
+	}
 }
 
 func TestAChangeThatRestartsAFederationLinkIsBlocked(t *testing.T) {

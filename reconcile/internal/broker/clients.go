@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/plan"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -17,12 +19,35 @@ type connectionRow struct {
 	User  string `json:"user"`
 }
 
-// connections is current, because without statistics the broker answers from the table that enforces its limits.
-func (c *Client) connections(ctx context.Context) (rows []connectionRow, err error) {
-	if err := c.Get(ctx, []string{"connections"}, "", &rows); err != nil {
-		return nil, fmt.Errorf("list the connections: %w", err)
+// othersConnections lists all connections but this client's own. It needs no statistics, but a busy node notes a
+// connection late. It notes them in order, so the list is current once it has our own, which is waited for a little.
+func (c *Client) othersConnections(ctx context.Context, operator string) (rows []connectionRow, current bool, err error) {
+	const rest, looksAtMost = 20 * time.Millisecond, 100
+	for looks := 1; ; looks++ {
+		before := c.links.openBy()
+		rows = nil
+		if err := c.Get(ctx, []string{"connections"}, "", &rows); err != nil {
+			return nil, false, fmt.Errorf("list the connections: %w", err)
+		}
+		after, seen := c.links.openBy(), map[string]int{}
+		rows = slices.DeleteFunc(rows, func(row connectionRow) bool {
+			own := row.User == operator && seen[row.VHost] < max(before[row.VHost], after[row.VHost])
+			if own {
+				seen[row.VHost]++
+			}
+			return own
+		})
+		current = true
+		for vhost, open := range before {
+			current = current && seen[vhost] >= min(open, after[vhost])
+		}
+		if current || looks == looksAtMost {
+			return rows, current, nil
+		}
+		if err := sleep.For(ctx, rest); err != nil {
+			return nil, false, err
+		}
 	}
-	return rows, nil
 }
 
 func (c *Client) answerClients(ctx context.Context, observed *plan.Observed, vhosts []topology.Ref) error {
@@ -36,25 +61,19 @@ func (c *Client) answerClients(ctx context.Context, observed *plan.Observed, vho
 	if err != nil {
 		return fmt.Errorf("list the permissions: %w", err)
 	}
-	ownBefore := c.links.openBy()
-	open, err := c.connections(ctx)
+	open, current, err := c.othersConnections(ctx, observed.Operator.Name)
 	if err != nil {
 		return err
 	}
-	connections, own := map[string]map[string]int{}, c.links.openBy()
+	connections := map[string]map[string]int{}
 	for _, row := range open {
-		if row.User == observed.Operator.Name && max(own[row.VHost], ownBefore[row.VHost]) > 0 {
-			own[row.VHost]--
-			ownBefore[row.VHost]--
-			continue
-		}
 		if connections[row.User] == nil {
 			connections[row.User] = map[string]int{}
 		}
 		connections[row.User][row.VHost]++
 	}
 	return answerAll(ctx, &observed.Clients, vhosts, func(ctx context.Context, vhost topology.Ref) (plan.Fact[plan.Clients], error) {
-		clients := plan.Clients{Writes: map[string]string{}, Connections: connections}
+		clients := plan.Clients{Writes: map[string]string{}, Connections: connections, Behind: !current}
 		for _, entry := range permissions {
 			if entry.Vhost == vhost.Name {
 				clients.Writes[entry.User] = entry.Write

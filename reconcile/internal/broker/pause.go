@@ -27,7 +27,7 @@ type Pause struct {
 
 // Pause returns once none of users has a connection, in any vhost. The caller
 // holds the lock of vhost, and must call End on the result whatever the error.
-func (c *Client) Pause(ctx context.Context, vhost string, users []string, step func(done string)) (*Pause, error) {
+func (c *Client) Pause(ctx context.Context, vhost, operator string, users []string, step func(done string)) (*Pause, error) {
 	p := &Pause{client: c, record: journal.Pause{VHost: vhost, Limits: map[string]int64{}}, step: step}
 	if err := p.awaitTurn(ctx); err != nil {
 		return p, err
@@ -48,7 +48,7 @@ func (c *Client) Pause(ctx context.Context, vhost string, users []string, step f
 		return p, err
 	}
 	step("lock the users out")
-	if err := c.disconnect(ctx, users); err != nil {
+	if err := c.disconnect(ctx, vhost, operator, users); err != nil {
 		return p, err
 	}
 	step("close the users' connections")
@@ -104,25 +104,30 @@ func (c *Client) limitConnections(ctx context.Context, user string, limit int64)
 }
 
 // disconnect goes on until two looks in a row find no connection: one that was being opened as the limit came shows a moment late.
-func (c *Client) disconnect(ctx context.Context, users []string) error {
+func (c *Client) disconnect(ctx context.Context, vhost, operator string, users []string) error {
 	const rest = 20 * time.Millisecond
+	marker, err := c.Dial(ctx, vhost, nil) // a list that has this one has all from before the limit
+	if err != nil {
+		return err
+	}
+	defer (&link{conn: marker}).close()
 	deadline := time.Now().Add(c.options.Patience)
 	for emptyLooks := 0; ; {
-		open, err := c.connections(ctx)
+		open, current, err := c.othersConnections(ctx, operator)
 		if err != nil {
 			return err
 		}
 		connected := slices.DeleteFunc(slices.Clone(users), func(user string) bool {
 			return !slices.ContainsFunc(open, func(row connectionRow) bool { return row.User == user })
 		})
-		if emptyLooks++; len(connected) > 0 {
+		if emptyLooks++; len(connected) > 0 || !current {
 			emptyLooks = 0
 		}
 		if emptyLooks == 2 {
 			return nil
 		}
 		if emptyLooks == 0 && time.Now().After(deadline) {
-			return fmt.Errorf("the connections of %s did not close within %s", topology.ShowSome(connected), c.options.Patience)
+			return fmt.Errorf("the connections of %s did not close within %s", topology.ShowSome(users), c.options.Patience)
 		}
 		err = inParallel(ctx, connected, httpRequests, func(ctx context.Context, user string) error {
 			return c.send(ctx, http.MethodDelete, []string{"connections", "username", user}, nil)

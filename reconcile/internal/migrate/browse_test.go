@@ -40,7 +40,7 @@ func (s site) awaitReady(queue string, count int) {
 	testbroker.Eventually(s.t, fmt.Sprintf("%s holds %d", queue, count), func() bool { return testbroker.Ready(s.t, channel, queue) == count })
 }
 
-// reject has the broker dead-letter all that is in queue.
+// reject has the broker dead-letter all that is in the queue "jobs".
 func (s site) reject() {
 	s.t.Helper()
 	channel := s.channel()

@@ -100,6 +100,7 @@ func TestRarePublishersOnTheDefaultExchange(t *testing.T) {
 	for i := range queues {
 		all = append(all, app.traffic("", fmt.Sprint("q", i)).start(1, time.Second+time.Duration(i)*50*time.Millisecond))
 	}
+	all[0].awaitMore()
 	changed := old.holding(fleet(queues, "type: quorum"))
 	changed.onStep(func(step string) { t.Errorf("a blocked plan took the step %s", step) }).
 		run(reconcile.Apply, reconcile.ErrBlocked, "PAUSE_CLIENTS=true", "directPublishers: false")
@@ -130,6 +131,7 @@ func pausesASingleActiveConsumer(t *testing.T, b *testbroker.Broker) {
 	old := newSiteOn(t, b, jobs(single+"classic"))
 	app := old.asApp()
 	sub, tr := app.subscribe("jobs"), app.traffic("", "jobs").start(1, 5*time.Millisecond)
+	tr.awaitMore()
 	changed := old.holding(jobs(single + "quorum"))
 	changed.untouched().run(reconcile.Apply, reconcile.ErrBlocked, "default exchange")
 	changed.pausing().converge()
@@ -155,14 +157,14 @@ func TestEvidenceOnTheDefaultExchange(t *testing.T) {
 		s.reject()
 		s.awaitReady("jobs.dlq", 1)
 		s.replay(reconcile.Selection{}, "jobs.dlq")
-		tr.start(1, 10*time.Millisecond)
+		tr.start(1, 10*time.Millisecond).awaitMore()
 		want(s.holding(jobs("ttl: 2h, deadLetter: {}")), topology.NeverUsed)
 		tr.wantOnce("jobs")
 	})
 	t.Run("an unused queue beside one that is sent to", func(t *testing.T) {
 		t.Parallel()
 		s := newSite(t, "queues: [{name: used}, {name: idle}]")
-		s.asApp().traffic("", "used").start(1, 50*time.Millisecond)
+		s.asApp().traffic("", "used").start(1, 50*time.Millisecond).awaitMore()
 		want(s.holding("queues: [{name: used}, {name: idle, type: quorum}]"), topology.NeverUsed)
 	})
 	t.Run("a publisher with sprmq's own user", func(t *testing.T) {

@@ -63,7 +63,7 @@ func (g *group) swapPaused(ctx context.Context, drains []*drain, users []string)
 		return err
 	}
 	session := g.queues[0].Session
-	pause, err := session.Client.Pause(ctx, session.VHost, users, session.Step)
+	pause, err := session.Client.Pause(ctx, session.VHost, session.Operator.Name, users, session.Step)
 	if err == nil {
 		err = sleep.For(ctx, inFlight)
 	}

@@ -36,7 +36,7 @@ func (v *view) directUse(change *topology.Change) directUse {
 	}
 	writers := v.writers(clients.Value, queue.VHost)
 	connected := func(user string) bool { return clients.Value.Connections[user][queue.VHost] > 0 }
-	sharesUser := connected(v.observed.Operator.Name)
+	sharesUser := connected(v.observed.Operator.Name) || clients.Value.Behind
 	noWriter := clients.Unknown == "" && len(writers) == 0
 	switch {
 	case queue.Origin != nil && queue.Origin.Block != topology.BlockPartitions:

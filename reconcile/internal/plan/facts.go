@@ -84,6 +84,8 @@ type Clients struct {
 	Writes map[string]string
 	// Connections counts those of the whole broker by user and vhost, without this run's own.
 	Connections map[string]map[string]int
+	// Behind is set where the broker is too busy to list every connection.
+	Behind bool
 	// Shovels names, by queue, a shovel that sends to it from inside the broker.
 	Shovels map[string]string
 }
