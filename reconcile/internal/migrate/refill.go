@@ -112,10 +112,12 @@ func (g *gated) homeMover(ctx context.Context, role string, space *room) (*homew
 	}
 	move := messages.Move{Queue: g.Name(role), Route: g.carry(g.Name(journal.Return), true), Title: "moving the backlog back", Subject: g.home.Name}
 	if role == journal.Inflow {
-		move.Title, move.Window = "moving new arrivals in", messages.MaxWindow
+		move.Title = "moving new arrivals in"
 	}
 	if space != nil {
 		move.Admit = space.admit
+	} else if role == journal.Inflow { // a small window would be used up while the acknowledgements are held
+		move.Window = messages.MaxWindow
 	}
 	mover, err := g.NewMover(move)
 	if err != nil {
