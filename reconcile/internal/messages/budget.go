@@ -9,7 +9,7 @@ import (
 
 const (
 	// budgetBytes is how much of their messages all movers of a session hold, apart from the one being read.
-	budgetBytes = 32 << 20
+	budgetBytes = 16 << 20
 	// After a stall, overdraftBytes more are let in.
 	stall          = time.Second
 	overdraftBytes = 4 << 20

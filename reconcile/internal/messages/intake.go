@@ -99,7 +99,7 @@ func (m *Mover) Cancel(ctx context.Context) (taken int, err error) {
 
 // fitting asks for more than the budget lets in at once, to keep the broker busy. A mover that may wait for room would sit on it.
 func (m *Mover) fitting() int {
-	const ahead = 4
+	const ahead = 8
 	if m.move.Admit != nil {
 		return m.sizes.window(m.session.budget.share())
 	}
