@@ -5,24 +5,33 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/internal/names"
+	"github.com/sphere-rabbitmq/sprmq/internal/sleep"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
 
-// applyMigrating starts over where the broker itself has closed the connection for a fault of its own. That is a rerun like any other.
+// passes reports whether the broker has closed the connection for a fault of its own, or at a limit
+// against which it still counts the channels of an earlier one.
+func passes(err error) bool {
+	code := messages.ReplyCode(err)
+	return code == amqp.InternalError || code == amqp.NotAllowed
+}
+
+// applyMigrating starts over after a fault that passes. That is a rerun like any other.
 func (r *Run) applyMigrating(ctx context.Context, steps []topology.Change) error {
 	const attemptsAtMost = 3
 	r.setOutcomes(steps)
 	vhosts := slices.Sorted(maps.Keys(r.jobsOf(steps)))
 	err := r.applyLocked(ctx, vhosts)
-	for attempt := 1; attempt < attemptsAtMost && messages.ReplyCode(err) == amqp.InternalError; attempt++ {
-		r.options.Log.Warn("resuming after a fault in the broker", "cause", err)
+	for attempt := 1; attempt < attemptsAtMost && passes(err) && sleep.For(ctx, time.Second) == nil; attempt++ {
+		r.options.Log.Warn("the broker has closed the connection; starting over", "cause", err)
 		err = r.applyLocked(ctx, vhosts)
 	}
 	r.reportMigrations()

@@ -148,7 +148,9 @@ func TestEvidenceOnTheDefaultExchange(t *testing.T) {
 		t.Parallel()
 		s := newSite(t, jobs("ttl: 1h"))
 		s.broker.User(t, s.vhost, testbroker.Access{Write: "^in$", Read: ".*"})
-		want(s.holding(jobs("ttl: 2h")), topology.NoWriter)
+		s = s.holding(jobs("ttl: 2h"))
+		s.run(reconcile.Plan, nil, string(topology.NoWriter))
+		s.converge()
 	})
 	t.Run("publishers use a named exchange, and a replay spoils nothing", func(t *testing.T) {
 		t.Parallel()

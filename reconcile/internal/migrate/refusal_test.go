@@ -123,7 +123,11 @@ func TestQueueThatNeverFallsQuiet(t *testing.T) {
 		t.Run(kind+" with a publisher on the default exchange", func(t *testing.T) {
 			old, changed := prepare(t)
 			tr := old.traffic("", "jobs").fill(100).start(1, 50*time.Millisecond)
-			changed.run(reconcile.Apply, reconcile.ErrBlocked, "default exchange")
+			changed.onStep(func(step string) {
+				if holdsAll(step, []string{"delete binding", "gate -> jobs"}) { // however busy the machine is
+					tr.awaitMore()
+				}
+			}).run(reconcile.Apply, reconcile.ErrBlocked, "default exchange")
 			old.wantNoHelpers()
 			old.run(reconcile.Drift, nil)
 			tr.wantOnce("jobs")
