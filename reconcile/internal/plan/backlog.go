@@ -112,12 +112,12 @@ func backlogExpires(v *view, change *topology.Change) []string {
 	return v.eachShift(change, func(s shift) string {
 		tooShort := s.worsens(func(before, after effective.InForce) bool {
 			ttl := after.Limit(topology.ArgMessageTTL)
-			return ttl < min(before.Limit(topology.ArgMessageTTL), timeToComeBack) && after.Get(topology.ArgDeadLetterExchange).Value == nil
+			return ttl < min(before.Limit(topology.ArgMessageTTL), timeToComeBack)
 		})
-		if !tooShort {
+		if !tooShort || v.after().catchesDeadLetters(change.To.(*topology.Queue)) {
 			return ""
 		}
-		harm := fmt.Sprintf("would drop them %d ms after they have moved; let consumers work them off, or give it a dead-letter exchange", s.after.StrictestLimit(topology.ArgMessageTTL))
+		harm := fmt.Sprintf("would drop them %d ms after they have moved; let consumers work them off, or give it a dead-letter exchange that routes them to a queue", s.after.StrictestLimit(topology.ArgMessageTTL))
 		return v.ifBacklogAbove(0, s.object, harm)
 	})
 }

@@ -50,8 +50,14 @@ var guardCases = map[string]struct{ from, to, want string }{
 		"queues: [{name: a}, {name: b}], " + policies("cap 0 ^a$ max-length: 9", "big 1 ^a$ max-length: 999"),
 		"queues: [{name: a}, {name: b}], " + policies("cap 0 ^b$ max-length: 9", "big 1 ^b$ max-length: 999"), "in two runs",
 	},
-	"a longer expires":                    {jobs + policies("p 0 . expires: 9"), jobs + policies("p 0 . expires: 10"), ""},
-	"a migration to expires":              {jobs, "queues: [{name: jobs, arguments: {x-expires: 1000}}]", "replace queue jobs: queue jobs holds 100 messages, and would be deleted"},
+	"a longer expires":       {jobs + policies("p 0 . expires: 9"), jobs + policies("p 0 . expires: 10"), ""},
+	"a migration to expires": {jobs, "queues: [{name: jobs, arguments: {x-expires: 1000}}]", "replace queue jobs: queue jobs holds 100 messages, and would be deleted"},
+	"a short time to live, whose dead letters reach no queue": {
+		withDead, strings.Replace(withDead, "name: jobs", "name: jobs, ttl: 5s, arguments: {x-dead-letter-exchange: dlx}", 1), "would drop them 5000 ms",
+	},
+	"a short time to live, whose dead letters are kept": {
+		withDead, strings.Replace(withDead, "name: jobs", "name: jobs, ttl: 5s, arguments: {x-dead-letter-exchange: dlx, x-dead-letter-routing-key: dead}", 1), "",
+	},
 	"a migration to a short time to live": {jobs, "queues: [{name: jobs, ttl: 5s}]", "would drop them 5000 ms after they have moved"},
 	"a migration to a long one":           {jobs, "queues: [{name: jobs, ttl: 1m}]", ""},
 	"back to the default of 20":           {quorumJobs + policies("p 0 . delivery-limit: 1000"), quorumJobs + policies(), "more than 20 times"},

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/effective"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/routing"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
@@ -91,6 +93,27 @@ func (s *state) fallbackWay(end topology.Object) (way, bool) {
 	}
 	w.through = append(w.through, w.queues...)
 	return w, true
+}
+
+// catchesDeadLetters reports whether a queue's dead letters reach another queue. Without a dead-letter
+// key each keeps its own, so the keys of the queue's bindings stand for those.
+func (s *state) catchesDeadLetters(queue *topology.Queue) bool {
+	inForce := s.router.On(queue)
+	exchange := inForce.Get(topology.ArgDeadLetterExchange)
+	var keys []string
+	for _, binding := range s.inbound[queue.Ref()] {
+		keys = append(keys, binding.RoutingKey)
+	}
+	if key := inForce.Get(topology.ArgDeadLetterRoutingKey); key.Value != nil {
+		keys = []string{key.Text()}
+	} else if len(keys) == 0 {
+		keys = []string{queue.Name}
+	}
+	strays := func(key string) bool {
+		route := s.router.Route(queue.VHost, routing.Message{Exchange: exchange.Text(), RoutingKey: key})
+		return !slices.ContainsFunc(route.Queues, func(name string) bool { return name != queue.Name })
+	}
+	return exchange.Value != nil && !slices.ContainsFunc(keys, strays)
 }
 
 // downstream is all that a message with any key can meet after it has entered an exchange.
