@@ -72,25 +72,24 @@ func (c *Client) answerClients(ctx context.Context, observed *plan.Observed, vho
 		}
 		connections[row.User][row.VHost]++
 	}
-	return answerAll(ctx, &observed.Clients, vhosts, func(ctx context.Context, vhost topology.Ref) (plan.Fact[plan.Clients], error) {
-		clients := plan.Clients{Writes: map[string]string{}, Connections: connections, Behind: !current}
+	var shovels []topology.Table
+	if err := c.Get(ctx, []string{"parameters", "shovel"}, "", &shovels); err != nil && !IsNotFound(err) {
+		return fmt.Errorf("list the shovels: %w", err)
+	}
+	for _, vhost := range vhosts {
+		clients := plan.Clients{Writes: map[string]string{}, Connections: connections, Behind: !current, Shovels: shovelsInto(vhost.Name, shovels)}
 		for _, entry := range permissions {
 			if entry.Vhost == vhost.Name {
 				clients.Writes[entry.User] = entry.Write
 			}
 		}
-		var err error
-		clients.Shovels, err = c.shovelsInto(ctx, vhost.Name)
-		return plan.Fact[plan.Clients]{Value: clients}, err
-	})
+		observed.Clients.Set(vhost, clients)
+	}
+	return nil
 }
 
 // shovelsInto names, by queue, a shovel that sends to it from inside the broker, as no user.
-func (c *Client) shovelsInto(ctx context.Context, vhost string) (map[string]string, error) {
-	var rows []topology.Table
-	if err := c.Get(ctx, []string{"parameters", "shovel"}, "", &rows); err != nil && !IsNotFound(err) {
-		return nil, fmt.Errorf("list the shovels: %w", err)
-	}
+func shovelsInto(vhost string, rows []topology.Table) map[string]string {
 	leadsHere := func(text string) bool {
 		uri, err := url.Parse(text)
 		return err == nil && uri.Host == "" && (uri.Path == "" && vhost == "/" || uri.Path == "/"+vhost)
@@ -101,7 +100,7 @@ func (c *Client) shovelsInto(ctx context.Context, vhost string) (map[string]stri
 			shovels[options.Text("dest-queue")] = row.Text("name")
 		}
 	}
-	return shovels, nil
+	return shovels
 }
 
 // userLimit is negative where the user has none of that name.

@@ -11,11 +11,13 @@ import (
 func (r *Run) jobsOf(steps []topology.Change) map[string][]*migrate.Job {
 	jobs, bySubject := map[string][]*migrate.Job{}, map[topology.Ref]*migrate.Job{}
 	for _, step := range steps {
-		job := &migrate.Job{Subject: step.Target, To: step.To, Migration: step.Migration}
-		if isDeletion(step) && r.observed.Migrations.Unfinished[step.Target] != nil {
-			job.To, job.Migration = step.From, &topology.Migration{}
-		} else if step.Action != topology.Replace {
+		finishes := isDeletion(step) && r.observed.Migrations.Unfinished[step.Target] != nil
+		if step.Action != topology.Replace && !finishes {
 			continue
+		}
+		job := &migrate.Job{Subject: step.Target, To: step.To, Migration: step.Migration}
+		if finishes {
+			job.To, job.Migration = step.From, &topology.Migration{}
 		}
 		if step.Load != nil {
 			job.Backlog = step.Load.Messages

@@ -9,6 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/journal"
+	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/messages"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/internal/migrate/rules"
 	"github.com/sphere-rabbitmq/sprmq/reconcile/topology"
 )
@@ -111,7 +112,7 @@ func distinct(jobs []*Job) []*Job {
 // tryRights declares the subject as it is, and deletes a binding that does not exist from each of its sources.
 // Neither changes anything, and the broker checks both as it will the real steps.
 func (s *subject) tryRights(ctx context.Context) error {
-	if err := s.create(ctx, s.current()); errors.As(s.missingRight(s.Subject, err), new(*Refusal)) {
+	if err := s.create(ctx, s.current()); messages.ReplyCode(err) == amqp.AccessRefused {
 		return err
 	}
 	if s.Operator.Has("administrator") { // the plan could read these rights
